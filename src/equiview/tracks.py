@@ -1,0 +1,61 @@
+"""Observations of points in views, one row each."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from equiview.arrays import Bools, Floats, Ints
+from equiview.errors import InputError
+
+
+@dataclass(frozen=True, eq=False, init=False)
+class Tracks:
+    """Row `i` says that view `view[i]` sees point `point[i]` at `xy[i]`.
+
+    Views and points are numbered from 0. A `weight` is proportional to the inverse variance of its observation.
+    """
+
+    view: Ints
+    point: Ints
+    xy: Floats
+    weight: Floats
+
+    def __init__(self, view: ArrayLike, point: ArrayLike, xy: ArrayLike, weight: ArrayLike | None = None) -> None:
+        views, points, positions = _indices(view, "view"), _indices(point, "point"), np.asarray(xy, np.float64)
+        weights = np.ones(len(views)) if weight is None else np.asarray(weight, np.float64)
+        if not (views.shape == points.shape == weights.shape and positions.shape == (len(views), 2)):
+            raise InputError(
+                "tracks need one row per observation: view (M,), point (M,), xy (M, 2) and weight (M,), "
+                f"but the shapes are {views.shape}, {points.shape}, {positions.shape} and {weights.shape}"
+            )
+        for name, column in {"view": views, "point": points, "xy": positions, "weight": weights}.items():
+            object.__setattr__(self, name, np.ascontiguousarray(column))
+
+    def __len__(self) -> int:
+        return len(self.view)
+
+    def __getitem__(self, rows: Bools | Ints | slice) -> "Tracks":
+        return Tracks(self.view[rows], self.point[rows], self.xy[rows], self.weight[rows])
+
+    @property
+    def view_count(self) -> int:
+        return int(self.view.max(initial=-1)) + 1
+
+    @property
+    def point_count(self) -> int:
+        return int(self.point.max(initial=-1)) + 1
+
+
+def group_rows(labels: Ints, count: int) -> tuple[Ints, Ints]:
+    """Rows sorted by label, and where each label starts: label `k` has `rows[starts[k] : starts[k + 1]]`."""
+    starts = np.concatenate([[0], np.cumsum(np.bincount(labels, minlength=count))])
+    return np.argsort(labels, kind="stable"), starts
+
+
+def _indices(values: ArrayLike, name: str) -> Ints:
+    array = np.asarray(values)
+    whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and bool(np.all(np.mod(array, 1) == 0)))
+    if array.ndim != 1 or not whole or (array < 0).any():
+        raise InputError(f"`{name}` must be a flat array of whole numbers from 0, one per observation")
+    return array.astype(np.int64, copy=False)
