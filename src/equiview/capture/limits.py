@@ -1,0 +1,23 @@
+"""How much input is accepted. Anything more is refused before the work starts."""
+
+from equiview.errors import InputError
+
+MAX_PHOTOS = 3000
+MAX_MEGAPIXELS = 150
+MIN_SIDE = 32
+MAX_VIDEO_MINUTES = 60
+MAX_FRAMES_PER_VIDEO = 300  # Not a refusal: a longer video is sampled more thinly.
+
+
+def check_count(count: int) -> None:
+    if count > MAX_PHOTOS:
+        raise InputError(f"{count:,} photos are more than the limit of {MAX_PHOTOS:,}; split them or use fewer")
+
+
+def check_size(name: object, width: int, height: int) -> None:
+    if width * height > MAX_MEGAPIXELS * 1e6:
+        raise too_large(name, f"has {width * height / 1e6:.0f} megapixels,")
+
+
+def too_large(name: object, finding: str = "is") -> InputError:
+    return InputError(f"{name} {finding} above the limit of {MAX_MEGAPIXELS} megapixels; scale it down or leave it out")

@@ -1,0 +1,46 @@
+"""What a run found out and how it went: the content of `report.json`."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+from equiview.geometry import Camera
+
+
+@dataclass(frozen=True)
+class PhotoReport:
+    """The fate of one photo, video frame or unreadable file."""
+
+    source: str  # Its file's name, never an absolute path.
+    status: Literal["placed", "not placed", "skipped"]
+    reason: str | None = None
+    name: str | None = None  # Of its view, when placed.
+    time: float | None = None  # Seconds into the video.
+    lens: Camera | None = None  # Of the upright original, with its distortion.
+    points: int = 0  # How many sparse points it sees,
+    error: float | None = None  # and their mean reprojection error in pixels.
+    group: int | None = None  # Shared by photos that overlap each other but not the result; from 1.
+
+
+@dataclass(frozen=True)
+class Scale:
+    """Where the unit of length came from. With `source` "none" it is arbitrary."""
+
+    source: Literal["none", "cameras", "distance", "depths", "gps", "network"] = "none"
+    note: str = "nothing gave the scale, so the unit is arbitrary"
+
+
+@dataclass(frozen=True)
+class Report:
+    route: str = "geometric"  # Or the network's name.
+    photos: list[PhotoReport] = field(default_factory=list)  # In input order, then the skipped files.
+    error: float | None = None  # Mean reprojection error in pixels.
+    scale: Scale = Scale()
+    up: Literal["photos", "ground", "gps", "given"] = "given"  # What +Z was told by; a given frame is left as it is.
+    warnings: list[str] = field(default_factory=list)
+    timings: dict[str, float] = field(default_factory=dict)  # Seconds by stage.
+
+    @classmethod
+    def from_json(cls, data: dict[str, Any]) -> "Report":
+        photos = [PhotoReport(**row | {"lens": row["lens"] and Camera(**row["lens"])}) for row in data["photos"]]
+        plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings")}
+        return cls(photos=photos, scale=Scale(**data["scale"]), **plain)

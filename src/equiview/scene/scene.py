@@ -1,0 +1,61 @@
+"""The result of a reconstruction."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from equiview.arrays import Floats, Pixels
+from equiview.geometry import invert_poses, transform_points
+from equiview.scene.report import Report
+from equiview.scene.view import View
+from equiview.tracks import Tracks, group_rows
+
+
+@dataclass(frozen=True, eq=False)
+class SparsePoints:
+    """Points that were matched between views, and where the views see them."""
+
+    points: Floats = field(default_factory=lambda: np.zeros((0, 3)))
+    colors: Pixels = field(default_factory=lambda: np.zeros((0, 3), np.uint8))
+    # Views are numbered like `Scene.views`, and positions are in the pixels of `View.image`.
+    tracks: Tracks = field(default_factory=lambda: Tracks([], [], np.zeros((0, 2))))
+
+    def errors(self, views: list[View]) -> Floats:
+        """Each observation's distance in pixels from its point's projection."""
+        rows, starts = group_rows(self.tracks.view, len(views))
+        errors = np.empty(len(rows))
+        for view, seen in zip(views, np.split(rows, starts[1:-1]), strict=False):
+            local = transform_points(invert_poses(view.world_from_camera), self.points[self.tracks.point[seen]])
+            errors[seen] = np.linalg.norm(view.camera.project(local) - self.tracks.xy[seen], axis=1)
+        return errors
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Scene:
+    """Views and a point cloud in one world frame, with +Z up unless the frame was given."""
+
+    views: list[View]  # The placed photos, in input order.
+    points: Floats  # (N, 3): the dense cloud, or the sparse points when there is no depth.
+    colors: Pixels  # (N, 3) sRGB.
+    normals: Floats | None = None  # (N, 3), for a dense cloud.
+    confidence: Floats | None = None  # (N,) in [0, 1], for a dense cloud.
+    sparse: SparsePoints = field(default_factory=SparsePoints)
+    report: Report = field(default_factory=Report)
+
+    def __repr__(self) -> str:
+        return f"Scene({len(self.views)} views, {len(self.points):,} points)"
+
+    def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
+        """Write the result folder, whole or not at all. `overwrite` replaces an earlier result and nothing else."""
+        from equiview.scene.saving import save_scene
+
+        save_scene(self, Path(folder), overwrite)
+
+    @staticmethod
+    def load(folder: str | os.PathLike[str]) -> "Scene":
+        """Open a result folder. Images and depth maps stay in it until they are asked for."""
+        from equiview.scene.loading import load_scene
+
+        return load_scene(Path(folder))
