@@ -7,10 +7,12 @@ from equiview.errors import EquiviewError, InputError, ReconstructionError
 
 if TYPE_CHECKING:
     from equiview.geometry import Camera
+    from equiview.pipeline import reconstruct
+    from equiview.scene import Scene, View
     from equiview.tracks import Tracks
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "EquiviewError", "InputError", "ReconstructionError", "Tracks"]
+__all__ = ["Camera", "EquiviewError", "InputError", "ReconstructionError", "Scene", "Tracks", "View", "reconstruct"]
 
 # Imported on first use, so that `equiview --help` loads none of NumPy, Numba or PyTorch.
 _HOMES = {

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from equiview.errors import InputError
@@ -14,42 +14,52 @@ PHOTO_SUFFIXES = frozenset(
 )
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".mpeg", ".3gp"})
 RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"})
+_DERIVED_FOLDERS = re.compile(r"(masks?|depths?)(_\d+)?|images_[248]", re.IGNORECASE)
 
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES
 
 
-def media_files(path: Path) -> list[Path]:
-    """A file itself, or a folder's photos and videos in natural order.
+def media_files(path: Path, ignored: Collection[Path] = ()) -> list[Path]:
+    """A file itself, or the photos and videos in a folder and its subfolders, in natural order.
 
-    A folder stands for the photos directly in it. Only when it has none does it stand for its `images` folder, or
-    else for its videos, or else for its subfolders, so that masks, depth maps and results are not taken for photos.
+    Subfolders are passed over when they are `ignored`, are results, or are named as holding masks or depth maps.
     """
     if path.is_file():
         return [path]
-    if not path.is_dir():
-        raise InputError(f"{path} is not a file or folder")
-    entries = _visible(path)
-    files = [entry for entry in entries if entry.suffix.lower() in PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES]
-    files = [file for file in files if not file.is_dir()]
+    files, folders = folder_contents(path, PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES)
     stills = {file.stem for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
     if len(stills) < 2 and (path / "images").is_dir():  # A data set or a result, perhaps with a preview picture.
-        return media_files(path / "images")
+        return media_files(path / "images", ignored)
     # A live photo's clip and a RAW original repeat the photo of the same name.
     files = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES or file.stem not in stills]
-    folders = [entry for entry in entries if entry.is_dir() and not entry.is_symlink()]
-    return files or [file for folder in folders for file in media_files(folder)]
+    for folder in folders:
+        derived = _DERIVED_FOLDERS.fullmatch(folder.name) or (folder / "report.json").exists()
+        files += [] if derived or folder.resolve() in ignored else media_files(folder, ignored)
+    return files
 
 
-def files_below(folder: Path) -> Iterator[Path]:
-    """Every file in a folder and its subfolders."""
-    return (Path(parent, name) for parent, _, names in os.walk(folder) for name in names)
+def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    files, folders = folder_contents(folder, suffixes)
+    return files + [file for inner in folders for file in files_below(inner, suffixes)]
+
+
+def folder_contents(folder: Path, suffixes: Collection[str]) -> tuple[list[Path], list[Path]]:
+    """The files with one of `suffixes`, and the subfolders; neither hidden ones nor links back up the tree."""
+    try:
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
+    except OSError as error:
+        raise InputError(f"cannot read {folder}: {error.strerror}") from error
+    entries.sort(key=lambda entry: [re.sub(r"[0-9]+", lambda n: n[0].zfill(24), entry.name.casefold()), entry.name])
+    above = {parent.resolve() for parent in (folder, *folder.absolute().parents)}
+    folders = [entry for entry in entries if entry.is_dir() and entry.resolve() not in above]
+    return [entry for entry in entries if entry.suffix.lower() in suffixes and not entry.is_dir()], folders
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
     """File names, each with as many parent folders as tell it from the others."""
-    parts = [Path(os.path.abspath(path)).parts[1:] for path in paths]  # noqa: PTH100  # Links keep their names.
+    parts = [Path(os.path.normpath(path.absolute())).parts[1:] for path in paths]
     names = [part[-1] for part in parts]
     for depth in range(2, max(map(len, parts), default=0) + 1):
         counts = Counter(names)
@@ -57,16 +67,3 @@ def short_names(paths: Sequence[Path]) -> list[str]:
             name if counts[name] == 1 else "/".join(part[-depth:]) for name, part in zip(names, parts, strict=True)
         ]
     return names
-
-
-def natural_order(name: str) -> list[str]:
-    """A sorting key that puts `2.jpg` before `10.jpg`."""
-    return [re.sub(r"[0-9]+", lambda digits: digits[0].zfill(24), name.casefold()), name]
-
-
-def _visible(folder: Path) -> list[Path]:
-    try:
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
-    except OSError as error:
-        raise InputError(f"cannot read the folder {folder}: {error.strerror}") from error
-    return sorted(entries, key=lambda entry: natural_order(entry.name))

@@ -19,5 +19,10 @@ def check_size(name: object, width: int, height: int) -> None:
         raise too_large(name, f"has {width * height / 1e6:.0f} megapixels,")
 
 
+def check_duration(name: object, seconds: float) -> None:
+    if seconds > 60 * MAX_VIDEO_MINUTES:
+        raise InputError(f"{name} lasts {seconds / 60:.0f} minutes, above the limit of {MAX_VIDEO_MINUTES}; trim it")
+
+
 def too_large(name: object, finding: str = "is") -> InputError:
     return InputError(f"{name} {finding} above the limit of {MAX_MEGAPIXELS} megapixels; scale it down or leave it out")

@@ -1,15 +1,19 @@
 """One picture and what is known about it. Its pixels are decoded only when asked for, and never kept."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Literal, NamedTuple
 
 import numpy as np
+from PIL import Image
 
 from equiview.arrays import Bools, Floats, Pixels
-from equiview.capture.pixels import DECODING_ERRORS, Content, decode, to_eight_bits
+from equiview.capture.pixels import DECODING_ERRORS, Content, decode, open_image, to_eight_bits, upright, upright_size
 from equiview.errors import InputError
+from equiview.formats.depth import read_depth
 from equiview.geometry import Camera
 
 
@@ -67,22 +71,59 @@ class Photo:
 
     def rgb(self, max_side: int | None = None) -> Pixels:
         """Colours (height, width, 3)."""
-        return self._decode(self.content, "RGB", max_side)
+        return self._decode("RGB", max_side)
 
     def gray(self, max_side: int | None = None) -> Pixels:
         """Brightness (height, width)."""
-        return self._decode(self.content, "L", max_side)
+        return self._decode("L", max_side)
 
     def mask(self, max_side: int | None = None) -> Bools | None:
         """True (height, width) where pixels are to be used, or None when all are."""
-        layers = [self._decode(self.content, "A", max_side) >= 128] if self.transparent else []
+        layers = [self._decode("A", max_side) >= 128] if self.transparent else []
         if self.mask_file is not None:
-            levels = self._decode(self.mask_file, "L", max_side)
-            layers += [levels > levels.max() // 2, self._decode(self.mask_file, "A", max_side) >= 128]
+            layers.append(self._read_mask(self.mask_file, max_side))
         return np.logical_and.reduce(layers) if layers else None
 
-    def _decode(self, content: Content, channel: Literal["RGB", "L", "A"], max_side: int | None) -> Pixels:
-        try:
-            return decode(content, channel, self.size(max_side))
-        except DECODING_ERRORS as error:
-            raise InputError(f"cannot read {content if isinstance(content, Path) else self.name}: {error}") from error
+    def depth(self) -> Floats | None:
+        """The given depth map at its own size: z in the user's units, 0 where unknown."""
+        if self.depth_file is None:
+            return None
+        depth = Image.fromarray(read_depth(self.depth_file))
+        return upright(depth, self.turn_of(self.depth_file, *depth.size))
+
+    def turn_of(self, label: object, width: int, height: int) -> int:
+        """The EXIF orientation that lays a map of this size over the photo: none, unless it lies on its side."""
+        if self.has_shape(width, height):
+            return 1
+        if self.orientation > 4 and self.has_shape(height, width):
+            return self.orientation
+        raise InputError(f"{label} is {width}×{height}, but {self.name} has another shape: {self.width}×{self.height}")
+
+    def has_shape(self, width: int, height: int) -> bool:
+        """Whether the photo can be scaled to this size without stretching, give or take the rounding of a pixel."""
+        return abs(width * self.height - height * self.width) <= max(self.width, self.height, width, height)
+
+    def _read_mask(self, path: Path, max_side: int | None) -> Bools:
+        """A cut-out masks by its transparency, and any other picture by its black, so labels of 0 and 1 work too."""
+        with _blaming(path), open_image(path) as image:
+            turn = self.turn_of(path, *upright_size(image))
+            size = upright_size(image)[:: -1 if turn > 4 else 1]
+            read = partial(decode, path, size=(size[0], size[1]), turn=turn if turn > 1 else None)
+            if not image.has_transparency_data or (levels := read("A")).min() >= 128:
+                levels = read("L")
+        kept = levels > (127 if image.format in ("JPEG", "WEBP") else 0)  # Compression leaves ripples in the black.
+        return np.array(Image.fromarray(kept).resize(self.size(max_side), Image.Resampling.NEAREST))
+
+    def _decode(self, channel: Literal["RGB", "L", "A"], max_side: int | None) -> Pixels:
+        with _blaming(self.source or self.name):
+            return decode(self.content, channel, self.size(max_side))
+
+
+@contextmanager
+def _blaming(file: object) -> Iterator[None]:
+    try:
+        yield
+    except InputError:
+        raise
+    except DECODING_ERRORS as error:
+        raise InputError(f"cannot read {file}: {error}") from error

@@ -45,10 +45,15 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
     return (image.height, image.width) if orientation(image) > 4 else image.size
 
 
-def decode(content: Content, channel: Literal["RGB", "L", "A"], size: tuple[int, int]) -> Pixels:
-    """The colours, brightness or opacity of the whole upright image, on a grid of `size` (width, height)."""
+def decode(
+    content: Content, channel: Literal["RGB", "L", "A"], size: tuple[int, int], turn: int | None = None
+) -> Pixels:
+    """The colours, brightness or opacity of the whole upright image, on a grid of `size` (width, height).
+
+    `turn` stands in for the file's own EXIF orientation.
+    """
     with open_image(content) as stored:
-        turn = orientation(stored)
+        turn = turn or orientation(stored)
         size = (size[1], size[0]) if turn > 4 else size
         # A JPEG decodes straight to a half, quarter or eighth; the box leaves out the padding of odd sizes.
         _, box = stored.draft(channel, size) or (None, (0, 0, *stored.size))
@@ -59,7 +64,19 @@ def decode(content: Content, channel: Literal["RGB", "L", "A"], size: tuple[int,
             image = (image.convert("RGBA") if image.mode == "P" else image).convert(channel)
         if box[2:] != size:
             image = image.resize(size, Image.Resampling.BICUBIC, box)
-        return np.array(image if turn == 1 else image.transpose(_UPRIGHT_FROM_STORED[turn]))
+        return upright(image, turn)
+
+
+def upright(image: Image.Image, turn: int) -> np.ndarray:
+    """The pixels of `image` after the EXIF orientation `turn`."""
+    return np.array(image if turn == 1 else image.transpose(_UPRIGHT_FROM_STORED[turn]))
+
+
+def plain_jpeg(content: Content) -> bytes | None:
+    """The file's bytes, if they are an upright colour JPEG, which every reader decodes alike."""
+    with open_image(content) as image:
+        plain = image.format in ("JPEG", "MPO") and image.mode == "RGB" and orientation(image) == 1
+    return _bytes(content) if plain else None
 
 
 def to_eight_bits(samples: np.ndarray) -> Pixels:
@@ -85,13 +102,17 @@ def _is_deep(image: Image.Image) -> bool:
 def _narrowed(content: Content) -> Image.Image:
     import cv2
 
-    encoded = np.frombuffer(content.read_bytes() if isinstance(content, Path) else content, np.uint8)
+    encoded = np.frombuffer(_bytes(content), np.uint8)
     samples = cv2.imdecode(encoded, cv2.IMREAD_UNCHANGED)
     if samples is None:
         raise OSError("its pixels cannot be decoded")
     if samples.ndim == 3:
         samples[..., :3] = samples[..., 2::-1]
     return Image.fromarray(to_eight_bits(samples))
+
+
+def _bytes(content: Content) -> bytes:
+    return content.read_bytes() if isinstance(content, Path) else bytes(content)
 
 
 @cache

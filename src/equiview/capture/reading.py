@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias, cast
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -13,10 +13,9 @@ from equiview.capture import exif, limits
 from equiview.capture.files import RAW_SUFFIXES, is_video, media_files, short_names
 from equiview.capture.photo import Photo
 from equiview.capture.pixels import DECODING_ERRORS, decode, open_image, orientation, upright_size
-from equiview.errors import InputError
 from equiview.parallel import thread_map
 
-Input: TypeAlias = str | os.PathLike[str] | np.ndarray
+Input: TypeAlias = str | os.PathLike[str] | np.ndarray | Photo
 Inputs: TypeAlias = Input | Iterable[Input]
 
 
@@ -31,9 +30,9 @@ class Capture:
     skipped: list[Skipped]  # Files that could not be used.
 
 
-def read_capture(inputs: Inputs) -> Capture:
-    """Read folders, photo files, videos and image arrays. A damaged file is skipped; the rest go on."""
-    items = _expand(inputs)
+def read_capture(inputs: Inputs, ignored_folders: Iterable[Path] = ()) -> Capture:
+    """Read folders, photo files, videos, image arrays and `Photo`s. A damaged file is skipped; the rest go on."""
+    items = _expand(inputs, {folder.resolve() for folder in ignored_folders})
     limits.check_count(len(items))
     file_names = iter(short_names([item for item in items if isinstance(item, Path)]))
     names = [next(file_names) if isinstance(item, Path) else f"{index:04d}" for index, item in enumerate(items)]
@@ -43,7 +42,7 @@ def read_capture(inputs: Inputs) -> Capture:
     checked = thread_map(_check_pixels, opened, "Reading photos") if any(opened) else opened
     found: list[Photo | Skipped] = []
     for name, item, entry in zip(names, items, checked, strict=True):
-        found += [entry] if entry else _frames(name, Path(item))
+        found += [entry] if entry else _frames(name, cast(Path, item))
     photos = [entry for entry in found if isinstance(entry, Photo)]
     limits.check_count(len(photos))
     return Capture(photos, [entry for entry in found if isinstance(entry, Skipped)])
@@ -69,21 +68,24 @@ def read_photo(name: str, path: Path) -> Photo:
         )
 
 
-def _expand(inputs: Inputs) -> list[Path | np.ndarray]:
+def _expand(inputs: Inputs, ignored: set[Path]) -> list[Path | np.ndarray | Photo]:
     """Files and single images, in order. A file that is named twice counts once."""
-    is_stack = isinstance(inputs, np.ndarray) and (inputs.ndim == 4 or (inputs.ndim == 3 and inputs.shape[2] > 4))
-    items: dict[object, Path | np.ndarray] = {}
-    for entry in [inputs] if isinstance(inputs, str | os.PathLike | np.ndarray) and not is_stack else inputs:
+    one_image = isinstance(inputs, np.ndarray) and (inputs.ndim < 3 or (inputs.ndim == 3 and inputs.shape[2] <= 4))
+    entries: Any = [inputs] if one_image or isinstance(inputs, str | os.PathLike | Photo) else inputs
+    items: dict[object, Path | np.ndarray | Photo] = {}
+    for entry in entries:
         if isinstance(entry, str | os.PathLike):
-            items |= {path.resolve(): path.absolute() for path in media_files(Path(entry).expanduser())}
+            items |= {path.resolve(): path.absolute() for path in media_files(Path(entry).expanduser(), ignored)}
         else:
-            items[len(items)] = np.asarray(entry)
+            items[len(items)] = entry if isinstance(entry, Photo) else np.asarray(entry)
     return list(items.values())
 
 
-def _open(name: str, item: Path | np.ndarray) -> Photo | Skipped | None:
+def _open(name: str, item: Path | np.ndarray | Photo) -> Photo | Skipped | None:
     """A photo, or why it is none. Videos are left for later."""
-    if isinstance(item, np.ndarray):
+    if isinstance(item, Photo):
+        photo = item
+    elif isinstance(item, np.ndarray):
         photo = Photo.from_array(name, item)
     elif is_video(item):
         return None

@@ -26,7 +26,7 @@ class Scale:
     """Where the unit of length came from. With `source` "none" it is arbitrary."""
 
     source: Literal["none", "cameras", "distance", "depths", "gps", "network"] = "none"
-    note: str = "nothing gave the scale, so the unit is arbitrary"
+    note: str = "arbitrary, as nothing gave the scale"
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class Report:
     photos: list[PhotoReport] = field(default_factory=list)  # In input order, then the skipped files.
     error: float | None = None  # Mean reprojection error in pixels.
     scale: Scale = Scale()
-    up: Literal["photos", "ground", "gps", "given"] = "given"  # What +Z was told by; a given frame is left as it is.
+    up: Literal["photos", "gps", "given"] = "given"  # What +Z was told by; a given frame is left as it is.
     warnings: list[str] = field(default_factory=list)
     timings: dict[str, float] = field(default_factory=dict)  # Seconds by stage.
 
@@ -44,3 +44,8 @@ class Report:
         photos = [PhotoReport(**row | {"lens": row["lens"] and Camera(**row["lens"])}) for row in data["photos"]]
         plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings")}
         return cls(photos=photos, scale=Scale(**data["scale"]), **plain)
+
+
+def some_of(names: list[str], limit: int = 4) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

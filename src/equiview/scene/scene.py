@@ -1,14 +1,15 @@
 """The result of a reconstruction."""
 
 import os
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from equiview.arrays import Floats, Pixels
-from equiview.geometry import invert_poses, transform_points
+from equiview.geometry import Similarity, invert_poses, transform_points
 from equiview.scene.report import Report
+from equiview.scene.upright import estimate_up
 from equiview.scene.view import View
 from equiview.tracks import Tracks, group_rows
 
@@ -46,6 +47,30 @@ class Scene:
 
     def __repr__(self) -> str:
         return f"Scene({len(self.views)} views, {len(self.points):,} points)"
+
+    @property
+    def world_from_camera(self) -> Floats:
+        """The poses of all views, (views, 4, 4)."""
+        return np.array([view.world_from_camera for view in self.views]).reshape(-1, 4, 4)
+
+    @property
+    def up(self) -> Floats:
+        """The direction of up: +Z, or in a given frame an estimate from how the cameras were held."""
+        return estimate_up(self.world_from_camera) if self.report.up == "given" and self.views else np.eye(3)[2]
+
+    def moved(self, motion: Similarity) -> "Scene":
+        """The same scene in another world frame."""
+        views = [
+            replace(
+                view,
+                world_from_camera=motion.poses(view.world_from_camera),
+                depth=None if (depth := view.depth) is None else depth * np.float32(motion.scale),
+            )
+            for view in self.views
+        ]
+        normals = None if self.normals is None else (self.normals @ motion.rotation.T).astype(self.normals.dtype)
+        sparse = replace(self.sparse, points=motion.points(self.sparse.points))
+        return replace(self, views=views, points=motion.points(self.points), normals=normals, sparse=sparse)
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result folder, whole or not at all. `overwrite` replaces an earlier result and nothing else."""

@@ -36,8 +36,8 @@ class View:
     world_from_camera: Floats  # (4, 4)
     photo: Photo = field(kw_only=True)  # Where the pixels come from,
     lens: Camera = field(kw_only=True)  # and the camera that describes them there.
-    depth: _Map = _Map()  # noqa: RUF009  # float32 z in world units, 0 where unknown; any size, same field of view.
-    confidence: _Map = _Map()  # noqa: RUF009  # float32 in [0, 1], sized like `depth`.
+    depth: _Map = _Map()  # float32 z in world units, 0 where unknown; any size, same field of view.
+    confidence: _Map = _Map()  # float32 in [0, 1], sized like `depth`.
 
     @classmethod
     def from_image(cls, name: str, camera: Camera, world_from_camera: Floats, image: np.ndarray) -> "View":

@@ -1,0 +1,3 @@
+from equiview.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""The last lines of a run: whether it went well, and what to do next."""
+
+import shlex
+from collections import defaultdict
+from pathlib import Path
+from statistics import median
+
+from equiview.cli.console import say
+from equiview.scene import PhotoReport, Scene, layout
+from equiview.scene.report import some_of
+
+_GOOD_ERROR = 1 / 1000  # Of the image's longer side, and never under a pixel.
+_FEW_POINTS = 50
+
+
+def print_summary(scene: Scene, folder: Path, seconds: float) -> None:
+    report = scene.report
+    photos = [photo for photo in report.photos if photo.status != "skipped"]
+    noun = "frames" if all(photo.time is not None for photo in photos) else "photos"
+    doubts = _doubts(scene, photos)
+    verdict = "Check this result" if doubts else "Good"
+    say()
+    say(
+        f"{verdict}: placed {len(scene.views)} of {len(photos)} {noun} in {seconds:.1f} s.",
+        "bold yellow" if doubts else "bold green",
+    )
+    _row(
+        "Points",
+        f"{len(scene.sparse.points):,} sparse"
+        + (f", {len(scene.points):,} dense" if scene.normals is not None else ""),
+    )
+    if report.error is not None:
+        _row("Error", f"{report.error:.2f} px, mean reprojection")
+    _row("Lenses", _lenses(scene))
+    _row("Scale", report.scale.note)
+    for (status, reason), names in _left_out(report.photos).items():
+        _row(status.capitalize(), f"{some_of(names)}: {reason}")
+    for doubt in doubts:
+        _row("Check", doubt)
+    _row("Next", f"look at {folder / layout.PREVIEW}, or run: equiview view {shlex.quote(str(folder))}")
+    _row("", f"splat and NeRF trainers open {folder} as it is")
+
+
+def _doubts(scene: Scene, photos: list[PhotoReport]) -> list[str]:
+    report, doubts = scene.report, []
+    if len(scene.views) < 0.9 * len(photos):
+        doubts.append("many photos were left out; add photos that overlap both them and the rest")
+    side = median(max(view.camera.width, view.camera.height) for view in scene.views)
+    if report.error is not None and report.error > max(1, _GOOD_ERROR * side):
+        doubts.append("the error is high; look for blur, moving things, a fisheye lens or wrong given cameras")
+    weak = [photo.source for photo in photos if photo.status == "placed" and photo.points < _FEW_POINTS]
+    if report.error is not None and len(weak) > 0.1 * len(scene.views):
+        doubts.append(f"few points hold {some_of(weak)}; take photos closer together, with more texture in view")
+    if report.warnings:
+        doubts.append("the warnings above, which report.json repeats")
+    return doubts
+
+
+def _lenses(scene: Scene) -> str:
+    focals = sorted({round((view.lens.fx + view.lens.fy) / 2, 1) for view in scene.views})
+    return f"focal length {focals[0]} px" if len(focals) == 1 else f"focal lengths from {focals[0]} to {focals[-1]} px"
+
+
+def _left_out(photos: list[PhotoReport]) -> dict[tuple[str, str], list[str]]:
+    """Names by status and cause; each separate group is a cause of its own."""
+    names = defaultdict(list)
+    for photo in photos:
+        if photo.status != "placed":
+            status = f"group {photo.group}" if photo.group else photo.status
+            names[status, photo.reason or "no reason is known"].append(photo.source)
+    return names
+
+
+def _row(label: str, text: str) -> None:
+    say(f"  {label:<11} {text}")

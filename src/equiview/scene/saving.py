@@ -1,0 +1,79 @@
+"""A scene as a result folder."""
+
+from dataclasses import asdict, replace
+from functools import partial
+from operator import call
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from equiview.capture.pixels import plain_jpeg
+from equiview.formats import colmap
+from equiview.formats.depth import write_confidence, write_depth
+from equiview.formats.jpeg import without_metadata
+from equiview.formats.nerfstudio import write_transforms
+from equiview.formats.ply import write_ply
+from equiview.parallel import thread_stream
+from equiview.progress import stage
+from equiview.scene import layout
+from equiview.scene.folder import new_result, write_report
+from equiview.scene.names import export_names
+from equiview.scene.preview import draw_preview
+from equiview.scene.scene import Scene
+from equiview.scene.view import View
+
+_JPEG_QUALITY = 95
+
+
+def save_scene(scene: Scene, folder: Path, overwrite: bool) -> None:
+    names = export_names([view.name for view in scene.views])
+    masked = any(view.photo.masked for view in scene.views)  # Trainers want masks for all views or for none.
+    sources = {view.photo.source for view in scene.views if view.photo.source}
+    with new_result(folder, overwrite, sources) as staging:
+        jobs = [partial(_write_preview, scene, staging), partial(_write_geometry, scene, names, masked, staging)]
+        jobs += [
+            partial(_write_view, view, name, masked, staging) for view, name in zip(scene.views, names, strict=True)
+        ]
+        with stage("Writing the result", len(jobs)) as writing:
+            for _ in thread_stream(call, jobs):
+                writing.advance()
+        report = replace(scene.report, timings=scene.report.timings | {writing.name: round(writing.seconds or 0, 3)})
+        write_report(staging, "scene", asdict(report))
+
+
+def _write_preview(scene: Scene, folder: Path) -> None:
+    cameras = [view.camera for view in scene.views]
+    picture = draw_preview(scene.points, scene.colors, cameras, scene.world_from_camera, up=scene.up)
+    picture.save(folder / layout.PREVIEW, compress_level=1)
+
+
+def _write_geometry(scene: Scene, names: list[str], masked: bool, folder: Path) -> None:
+    images = [colmap.Image(name, v.camera, v.world_from_camera) for name, v in zip(names, scene.views, strict=True)]
+    sparse = scene.sparse
+    model = colmap.Model(images, sparse.points, sparse.colors, sparse.tracks)
+    colmap.write_model(folder / layout.MODEL, model, sparse.errors(scene.views))
+    frames = [image._replace(name=layout.image(image.name)) for image in images]
+    masks = [layout.mask(name) for name in names] if masked else None
+    write_transforms(folder / layout.TRANSFORMS, frames, masks, layout.CLOUD)
+    write_ply(folder / layout.CLOUD, scene.points, scene.colors, scene.normals, scene.confidence)
+
+
+def _write_view(view: View, name: str, masked: bool, folder: Path) -> None:
+    def place(relative: str) -> Path:
+        (folder / relative).parent.mkdir(exist_ok=True)
+        return folder / relative
+
+    unchanged = view.lens == view.camera and not name.lower().endswith(".png")
+    if unchanged and (jpeg := plain_jpeg(view.photo.content)):
+        place(layout.image(name)).write_bytes(without_metadata(jpeg))
+    else:
+        Image.fromarray(view.image).save(place(layout.image(name)), quality=_JPEG_QUALITY, compress_level=1)
+    if masked:
+        mask = view.mask
+        mask = np.ones((view.camera.height, view.camera.width), bool) if mask is None else mask
+        Image.fromarray(mask * np.uint8(255)).save(place(layout.mask(name)), compress_level=1)
+    if (depth := view.depth) is not None:
+        write_depth(place(layout.depth(name)), depth)
+    if (confidence := view.confidence) is not None:
+        write_confidence(place(layout.confidence(name)), confidence)

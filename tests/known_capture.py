@@ -1,0 +1,56 @@
+"""Rendered photos with the placement that a perfect solver would return."""
+
+from dataclasses import dataclass, replace
+from functools import cache
+
+import numpy as np
+from PIL import Image
+
+from equiview import synthetic
+from equiview.capture import Capture, Photo
+from equiview.geometry import Camera, invert_poses, transform_points
+from equiview.pipeline.assemble import build_scene
+from equiview.placement import Placement
+from equiview.tracks import Tracks
+
+LENS = Camera(241, 167, 230.0, 231.0, 123.3, 80.9, k1=-0.12, k2=0.03, p1=0.002, p2=-0.001)
+
+
+@dataclass(frozen=True)
+class Known:
+    images: list
+    depths: list
+    placement: Placement
+
+    def photos(self):
+        return [Photo.from_array(f"view{index}.png", image) for index, image in enumerate(self.images)]
+
+    def scene(self, photos=None, **changes):
+        return build_scene(Capture(photos or self.photos(), []), replace(self.placement, **changes))
+
+    def write(self, folder, suffix=".jpg"):
+        folder.mkdir(parents=True)
+        for index, image in enumerate(self.images):
+            Image.fromarray(image).save(folder / f"view{index}{suffix}", quality=95)
+        return folder
+
+
+@cache
+def known(lens=LENS, count=6, arc=100):
+    world, poses = synthetic.clutter(0), synthetic.orbit(count, arc=arc)
+    images, depths = zip(*(world.render(lens, pose) for pose in poses), strict=True)
+    rays = lens.rays(lens.pixel_centres())[4::9, 4::9]
+    local = [(rays * depth[4::9, 4::9, None])[depth[4::9, 4::9] > 0] for depth in depths]
+    points = np.concatenate([transform_points(pose, part) for pose, part in zip(poses, local, strict=True)])
+
+    rows = []
+    for view, (pose, depth) in enumerate(zip(poses, depths, strict=True)):
+        local = transform_points(invert_poses(pose), points)
+        xy = lens.project(local)
+        ahead = np.linalg.norm(local[:, :2], axis=1) < local[:, 2]
+        inside = np.flatnonzero(ahead & np.all((xy > 0) & (xy < (lens.width, lens.height)), axis=1))
+        x, y = xy[inside].astype(int).T
+        seen = inside[np.abs(depth[y, x] / local[inside, 2] - 1) < 0.01]
+        rows.append((np.full(len(seen), view), seen, xy[seen]))
+    tracks = Tracks(*map(np.concatenate, zip(*rows, strict=True)))
+    return Known(list(images), list(depths), Placement([lens] * count, poses, points, tracks))
