@@ -6,13 +6,26 @@ from typing import TYPE_CHECKING, Any
 from equiview.errors import EquiviewError, InputError, ReconstructionError
 
 if TYPE_CHECKING:
+    from equiview.exports import export
     from equiview.geometry import Camera
     from equiview.pipeline import reconstruct
     from equiview.scene import Scene, View
     from equiview.tracks import Tracks
+    from equiview.viewer import show
 
 __version__ = "0.1.0"
-__all__ = ["Camera", "EquiviewError", "InputError", "ReconstructionError", "Scene", "Tracks", "View", "reconstruct"]
+__all__ = [
+    "Camera",
+    "EquiviewError",
+    "InputError",
+    "ReconstructionError",
+    "Scene",
+    "Tracks",
+    "View",
+    "export",
+    "reconstruct",
+    "show",
+]
 
 # Imported on first use, so that `equiview --help` loads none of NumPy, Numba or PyTorch.
 _HOMES = {
@@ -22,7 +35,9 @@ _HOMES = {
     "Tracks": "tracks",
     "View": "scene",
     "embed": "embedding",
+    "export": "exports",
     "reconstruct": "pipeline",
+    "show": "viewer",
 }
 
 

@@ -16,6 +16,8 @@ from equiview.errors import EquiviewError, InputError
 
 COMMANDS = [
     "reconstruct",
+    "view",
+    "export",
 ]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

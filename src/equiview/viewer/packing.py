@@ -1,0 +1,80 @@
+"""A cloud in a few bytes a point. `assets/cloud.js` unpacks it.
+
+Points are put in Morton order, where each is usually the neighbour of the one before, so that only small differences
+are left to compress. The order also gives the local spacing, and makes every nth point an even sample.
+"""
+
+import base64
+import zlib
+from typing import Any
+
+import numpy as np
+
+from equiview.arrays import Floats, Ints
+from equiview.geometry import Similarity
+from equiview.parallel import thread_map
+from equiview.viewer.exhibit import Exhibit
+
+_RUN = 64  # How many successive points share one estimate of their spacing.
+_COARSEST_STEP = 2.0**-12  # Of the grid that positions are rounded to, in the page's unit.
+_STEPS_PER_GAP = 6  # At least so many lie between neighbours in the dense parts of the cloud.
+_DOT_PER_GAP = 1.7  # Round dots must overlap to close a surface.
+_NORMAL_LEVELS = 15
+_FARTHEST_CELL = 2**30
+
+
+def pack_cloud(exhibit: Exhibit, page_from_world: Similarity, limit: int) -> dict[str, Any]:
+    """At most `limit` points, spread evenly. In the page's frame most of them must be within 1 of the origin."""
+    order = _morton_order(exhibit.points, *exhibit.ball)
+    order = order[np.linspace(0, len(order) - 1, min(len(order), limit)).round().astype(np.intp)]
+    points = page_from_world.points(exhibit.points.take(order, axis=0))
+    gaps = _gaps(points)
+    step = float(np.clip(np.quantile(gaps, 0.1) / _STEPS_PER_GAP, 2.0**-20, _COARSEST_STEP))
+
+    columns = {"cells": np.rint(points / step).clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int32)}
+    if exhibit.colors is not None:
+        columns["colors"] = colors = exhibit.colors.take(order, axis=0).astype(np.uint8)
+        colors[:, ::2] -= colors[:, 1:2]  # Red and blue mostly follow green.
+    if exhibit.normals is not None:
+        normals = exhibit.normals.take(order, axis=0) @ page_from_world.rotation.T
+        columns["normals"] = np.rint(_NORMAL_LEVELS * normals).astype(np.int8)
+    if exhibit.confidence is not None:
+        columns["confidence"] = (100.0001 * exhibit.confidence[order, None].clip(0, 1)).astype(np.uint8)
+
+    packed = {"count": len(order), "step": step, "run": _RUN}
+    packed |= dict(zip(columns, thread_map(_compress, columns.values()), strict=True))
+    if exhibit.confidence is not None:  # Only a dense cloud samples surfaces. Its strays should not become blots.
+        dots = _DOT_PER_GAP * np.minimum(gaps, 4 * np.median(gaps))
+        packed["spacing"] = np.rint(dots / step).astype(int).tolist()
+    if exhibit.labels is not None:
+        packed["labels"] = [exhibit.labels[index] for index in order]
+    return packed
+
+
+def _morton_order(points: Floats, centre: Floats, radius: float) -> Ints:
+    """The order along a Z-shaped curve through a cube of 2²¹ cells a side, which reaches 16 radii from the centre."""
+    spread = np.zeros(1, np.uint64)  # Becomes the table that moves bit i to bit 3i.
+    for bit in range(21):
+        spread = np.concatenate([spread, spread + np.uint64(1 << 3 * bit)])
+    codes = np.zeros(len(points), np.uint64)
+    for axis in range(3):
+        cells = ((points[:, axis] - centre[axis]) * (2**16 / radius) + 2**20).clip(0, 2**21 - 1).astype(np.intp)
+        codes |= spread[cells] << np.uint64(axis)
+    return np.argsort(codes)
+
+
+def _gaps(points: Floats) -> Floats:
+    """The typical distance from one point to the next, for each run of points."""
+    steps = np.diff(points, axis=0, prepend=points[:1])
+    squares = np.pad(np.einsum("ij,ij->i", steps, steps), (0, -len(points) % _RUN), "symmetric")
+    return np.sqrt(np.sort(squares.reshape(-1, _RUN))[:, _RUN // 2])
+
+
+def _compress(rows: np.ndarray) -> str:
+    """Integers (N, columns) as differences down each column, with the sign in the lowest bit, byte plane by plane."""
+    signed = np.ascontiguousarray(rows.T).view(f"i{rows.itemsize}")
+    steps = np.diff(signed, prepend=signed.dtype.type(0))
+    zigzag = ((steps << 1) ^ (steps >> 8 * rows.itemsize - 1)).astype(f"<i{rows.itemsize}", copy=False)
+    planes = zigzag.view(np.uint8).reshape(*signed.shape, rows.itemsize).swapaxes(1, 2)
+    deflate = zlib.compressobj(strategy=zlib.Z_RLE)  # Searching for longer repeats is slow and finds none.
+    return base64.b64encode(deflate.compress(planes.tobytes()) + deflate.flush()).decode()
