@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 from functools import cache
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image
 
 from equiview import synthetic
 from equiview.capture import Capture, Photo
@@ -54,3 +54,13 @@ def known(lens=LENS, count=6, arc=100):
         rows.append((np.full(len(seen), view), seen, xy[seen]))
     tracks = Tracks(*map(np.concatenate, zip(*rows, strict=True)))
     return Known(list(images), list(depths), Placement([lens] * count, poses, points, tracks))
+
+
+def save_turned(path, image, tag, exif=None):
+    """Store `image` so that it stands upright under the EXIF orientation `tag`."""
+    turns, mirrored = {1: (0, 0), 2: (0, 1), 3: (2, 0), 4: (2, 1), 5: (3, 1), 6: (1, 0), 7: (1, 1), 8: (3, 0)}[tag]
+    exif = Image.Exif() if exif is None else exif
+    exif[ExifTags.Base.Orientation] = tag
+    stored = Image.fromarray(np.ascontiguousarray(np.rot90(image, turns)[:, :: -1 if mirrored else 1]))
+    stored.save(path, exif=exif, **{".jpg": {"quality": 98}, ".webp": {"lossless": True}}.get(path.suffix, {}))
+    return path

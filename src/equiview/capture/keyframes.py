@@ -15,7 +15,7 @@ THUMBNAIL_SIDE = 640
 
 # Motion is measured in lengths of the picture's longer side. Stretches start short and double as the video goes on:
 _USUAL_STRETCH = 0.05  # up to this, about 3° of turning,
-_ENOUGH_FRAMES = 40  # whenever there are more frames than this; and beyond it only to respect the limit.
+_ENOUGH_FRAMES = 30  # whenever there are more frames than this; and beyond it only to respect the limit.
 
 
 @dataclass(eq=False)

@@ -35,9 +35,14 @@ def open_image(content: Content) -> Image.Image:
     return Image.open(io.BytesIO(content) if isinstance(content, bytes) else content, formats=_FORMATS)
 
 
+def read_tags(image: Image.Image) -> Image.Exif:
+    """The tags in the header. The PNG plugin's own method would decode the whole image in search of more."""
+    return Image.Image.getexif(image)
+
+
 def orientation(image: Image.Image) -> int:
     """The EXIF orientation, 1 to 8, that is still to be applied. Pillow itself turns TIFF and HEIC files."""
-    tag = 1 if image.format == "TIFF" else image.getexif().get(ExifTags.Base.Orientation)
+    tag = 1 if image.format == "TIFF" else read_tags(image).get(ExifTags.Base.Orientation)
     return int(tag) if tag in _UPRIGHT_FROM_STORED else 1
 
 

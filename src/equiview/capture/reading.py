@@ -12,7 +12,7 @@ from PIL import Image, UnidentifiedImageError
 from equiview.capture import exif, limits
 from equiview.capture.files import RAW_SUFFIXES, is_video, media_files, short_names
 from equiview.capture.photo import Photo
-from equiview.capture.pixels import DECODING_ERRORS, decode, open_image, orientation, upright_size
+from equiview.capture.pixels import DECODING_ERRORS, decode, open_image, orientation, read_tags, upright_size
 from equiview.parallel import thread_map
 
 Input: TypeAlias = str | os.PathLike[str] | np.ndarray | Photo
@@ -51,7 +51,7 @@ def read_capture(inputs: Inputs, ignored_folders: Iterable[Path] = ()) -> Captur
 def read_photo(name: str, path: Path) -> Photo:
     """A photo file's size and tags."""
     with open_image(path) as image:
-        (width, height), tags = upright_size(image), image.getexif()
+        (width, height), tags = upright_size(image), read_tags(image)
         identity = exif.lens_identity(tags)
         return Photo(
             name,

@@ -27,11 +27,11 @@ PathLike: TypeAlias = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class Priors:
-    masks: PathLike | None
-    cameras: PathLike | None
-    focal: float | None
-    depths: PathLike | None
-    distance: tuple[str, str, float] | None
+    masks: PathLike | None = None
+    cameras: PathLike | None = None
+    focal: float | None = None
+    depths: PathLike | None = None
+    distance: tuple[str, str, float] | None = None
 
     @property
     def folders(self) -> list[Path]:
