@@ -21,7 +21,7 @@ def bundle(seed=0, views=6, points=60, lenses=1):
     """Exact tracks of a ball of points, and the estimate that made them."""
     rng = np.random.default_rng(seed)
     rotations = Rotation.from_quat(rng.normal(size=(views, 4)))
-    poses = np.hstack([rotations.as_rotvec(), rotations.inv().apply(rng.normal([0, 0, -4], 0.3, (views, 3)))])
+    poses = np.hstack([rotations.as_rotvec(), rng.normal([0, 0, 4], 0.3, (views, 3))])
     cloud = rng.uniform(-1, 1, (points, 3))
     view, point = np.nonzero(rng.random((views, points)).argsort(0) < 4)
     xy = CAMERA.project(transform_points(invert_poses(block_poses(poses))[view], cloud[point]))
@@ -75,8 +75,7 @@ class Surveyed(Perspective):
 def test_pinhole_jacobians_match_finite_differences(seed, turn):
     tracks, lenses, truth = bundle(seed, views=4, points=5)
     truth.blocks[0, :3] *= turn  # Rotations near the identity take another formula.
-    truth.blocks[0, 3:] = Rotation.from_rotvec(truth.blocks[0, :3]).inv().apply([0, 0, -4])
-    perspective = Pinhole(tracks, lenses)
+    perspective = Pinhole(tracks, lenses, pivots=truth.points[:4] / 2)
     model = perspective.linearize(truth, np.arange(len(tracks)))
     numeric = numeric_jacobian(perspective, truth)[1].reshape(len(tracks), 2, -1)
     for row, (view, point) in enumerate(zip(tracks.view, tracks.point, strict=True)):
@@ -89,7 +88,8 @@ def test_pinhole_jacobians_match_finite_differences(seed, turn):
 
 def test_poses_survive_the_round_trip_through_blocks():
     poses = block_poses(bundle()[2].blocks[:6])
-    np.testing.assert_allclose(block_poses(pose_blocks(poses)), poses, atol=1e-12)
+    pivots = np.random.default_rng(0).normal(size=(6, 3))
+    np.testing.assert_allclose(block_poses(pose_blocks(poses, pivots), pivots), poses, atol=1e-12)
 
 
 @pytest.mark.parametrize("dense", [True, False])

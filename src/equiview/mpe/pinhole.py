@@ -1,6 +1,8 @@
 """The pinhole perspective: views observe rays through a lens, and solving is bundle adjustment.
 
-A pose block is the rotation vector of `camera_from_world`, then the camera's centre. A lens block holds the `LensTerm`s.
+A lens block holds the `LensTerm`s. A pose block is the rotation vector of `camera_from_world`, then where the view's
+*pivot* lies in the camera's frame. The pivot is any fixed place, best the middle of what the view sees: a camera that
+swings around its subject or backs off while zooming in then moves along a straight line in its parameters.
 """
 
 from dataclasses import replace
@@ -10,12 +12,13 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from equiview.arrays import Floats, Ints
-from equiview.geometry import Camera, make_poses
+from equiview.geometry import Camera, invert_poses, make_poses, transform_points
 from equiview.mpe.problem import BLOCK, Estimate, Linearization, Perspective
 from equiview.mpe.rotation_vectors import rotations_and_jacobians
 from equiview.parallel import kernel
 from equiview.tracks import Tracks
 
+ORIGIN = np.zeros(3)
 BEHIND = 1e6  # The residual, in pixels, of a point behind its camera. It has no gradient.
 
 
@@ -28,14 +31,17 @@ class LensTerm(IntEnum):
     K2 = 5
 
 
-def pose_blocks(world_from_camera: Floats) -> Floats:
-    rotation_vectors = Rotation.from_matrix(world_from_camera[:, :3, :3].swapaxes(1, 2)).as_rotvec()
-    return np.hstack([rotation_vectors, world_from_camera[:, :3, 3]])
+def pose_blocks(world_from_camera: Floats, pivots: Floats = ORIGIN) -> Floats:
+    camera_from_world = invert_poses(world_from_camera)
+    rotation_vectors = Rotation.from_matrix(camera_from_world[:, :3, :3]).as_rotvec()
+    return np.hstack([rotation_vectors, transform_points(camera_from_world, pivots)])
 
 
-def block_poses(blocks: Floats) -> Floats:
+def block_poses(blocks: Floats, pivots: Floats = ORIGIN) -> Floats:
     """`world_from_camera` (N, 4, 4) from pose blocks."""
-    return make_poses(rotations_and_jacobians(blocks)[0].swapaxes(1, 2), blocks[:, 3:])
+    world_from_camera = invert_poses(make_poses(rotations_and_jacobians(blocks)[0], blocks[:, 3:]))
+    world_from_camera[:, :3, 3] += pivots
+    return world_from_camera
 
 
 def lens_block(camera: Camera) -> Floats:
@@ -51,10 +57,12 @@ def with_lens(camera: Camera, block: Floats) -> Camera:
 class Pinhole(Perspective):
     """Tracks in pixels. View `v` has the pose block `v`, and the lens block `lens_blocks[v]`."""
 
-    def __init__(self, tracks: Tracks, lens_blocks: Ints, loss_scale: float | None = None) -> None:
+    def __init__(
+        self, tracks: Tracks, lens_blocks: Ints, loss_scale: float | None = None, pivots: Floats = ORIGIN
+    ) -> None:
         self.view, self.point, self.xy, self.weight = tracks.view, tracks.point, tracks.xy, tracks.weight
         self.view_blocks = np.column_stack([np.arange(len(lens_blocks)), lens_blocks])
-        self.loss_scale = loss_scale
+        self.loss_scale, self.pivots = loss_scale, np.zeros((len(lens_blocks), 3)) + pivots
 
     def residuals(self, estimate: Estimate, rows: Ints) -> Floats:
         return self._evaluate(estimate, rows, 0).residuals
@@ -68,7 +76,7 @@ class Pinhole(Perspective):
         )
         poses, lenses = estimate.blocks[self.view_blocks[:, 0]], estimate.blocks[self.view_blocks[:, 1]]
         observed = rows, self.view, self.point, self.xy
-        _project(*observed, *rotations_and_jacobians(poses), poses, lenses, estimate.points, *model)
+        _project(*observed, *rotations_and_jacobians(poses), poses, self.pivots, lenses, estimate.points, *model)
         return model
 
 
@@ -81,6 +89,7 @@ def _project(
     rotations: Floats,
     turns: Floats,
     poses: Floats,
+    pivots: Floats,
     lenses: Floats,
     points: Floats,
     residuals: Floats,
@@ -89,10 +98,11 @@ def _project(
 ) -> None:
     for i, row in enumerate(rows):
         n, p = view[row], point[row]
-        dx, dy, dz = points[p, 0] - poses[n, 3], points[p, 1] - poses[n, 4], points[p, 2] - poses[n, 5]
-        x = rotations[n, 0, 0] * dx + rotations[n, 0, 1] * dy + rotations[n, 0, 2] * dz
-        y = rotations[n, 1, 0] * dx + rotations[n, 1, 1] * dy + rotations[n, 1, 2] * dz
-        z = rotations[n, 2, 0] * dx + rotations[n, 2, 1] * dy + rotations[n, 2, 2] * dz
+        dx, dy, dz = points[p, 0] - pivots[n, 0], points[p, 1] - pivots[n, 1], points[p, 2] - pivots[n, 2]
+        rx = rotations[n, 0, 0] * dx + rotations[n, 0, 1] * dy + rotations[n, 0, 2] * dz
+        ry = rotations[n, 1, 0] * dx + rotations[n, 1, 1] * dy + rotations[n, 1, 2] * dz
+        rz = rotations[n, 2, 0] * dx + rotations[n, 2, 1] * dy + rotations[n, 2, 2] * dz
+        x, y, z = rx + poses[n, 3], ry + poses[n, 4], rz + poses[n, 5]
         if not z > 1e-3 * (abs(x) + abs(y)):
             residuals[i, 0], residuals[i, 1] = BEHIND, 0.0
             continue
@@ -110,12 +120,11 @@ def _project(
             gx = focal * (slope * w * u + (1 - axis) * radial) / z
             gy = focal * (slope * w * v + axis * radial) / z
             gz = -(gx * u + gy * v)
-            tx, ty, tz = y * gz - z * gy, z * gx - x * gz, x * gy - y * gx
+            tx, ty, tz = ry * gz - rz * gy, rz * gx - rx * gz, rx * gy - ry * gx
             for k in range(3):
-                along = gx * rotations[n, 0, k] + gy * rotations[n, 1, k] + gz * rotations[n, 2, k]
-                by_point[i, axis, k] = along
+                by_point[i, axis, k] = gx * rotations[n, 0, k] + gy * rotations[n, 1, k] + gz * rotations[n, 2, k]
                 by_blocks[i, axis, k] = tx * turns[n, 0, k] + ty * turns[n, 1, k] + tz * turns[n, 2, k]
-                by_blocks[i, axis, 3 + k] = -along
+            by_blocks[i, axis, 3], by_blocks[i, axis, 4], by_blocks[i, axis, 5] = gx, gy, gz
             by_blocks[i, axis, BLOCK] = stretch * radial * w
             by_blocks[i, axis, BLOCK + 1] = axis * fx * radial * w
             by_blocks[i, axis, BLOCK + 2 + axis] = 1.0

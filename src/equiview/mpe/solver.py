@@ -1,6 +1,7 @@
 """Levenberg-Marquardt with a robust loss, and with the points eliminated from each step."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +10,8 @@ from equiview.mpe.normal_equations import NormalEquations, cost
 from equiview.mpe.problem import Estimate, Problem
 
 _LEAST_DAMPING, _MOST_DAMPING = 1e-11, 1e4
+_ACROSS = 1e-3  # The damping of a correction.
+_CORRECTIONS = 2
 
 
 @dataclass(frozen=True)
@@ -34,33 +37,48 @@ def solve(problem: Problem, start: Estimate, options: SolverOptions | None = Non
     options = options or SolverOptions()
     layout = Layout(problem, start)
     estimate = _with_refitted_points(layout, start) if options.refit_points else start
-    current, damping = cost(layout, estimate), options.damping
+    best, damping = _Trial(estimate, cost(layout, estimate)), options.damping
     for steps in range(options.steps):
-        equations = NormalEquations(layout, estimate)
-        while True:
-            candidate = _advance(equations, estimate, damping, options.refit_points)
-            reached = np.inf if candidate is None else cost(layout, candidate)
-            if candidate is not None and reached <= current:
-                break
+        equations = NormalEquations(layout, best.estimate)
+        while (trial := _corrected_step(equations, best, damping, options)).cost > best.cost:
             damping = max(10 * damping, 1e-7)
-            if damping > _MOST_DAMPING or reached - current <= options.tolerance * current:
-                return Solution(estimate, current, steps, True)
-        del equations  # Two of them at once would double the peak memory.
-        settled = current - reached <= options.tolerance * current
-        estimate, current, damping = candidate, reached, max(damping / 10, _LEAST_DAMPING)
-        if settled:
-            return Solution(estimate, current, steps + 1, True)
-    return Solution(estimate, current, options.steps, False)
+            if damping > _MOST_DAMPING or trial.cost - best.cost <= options.tolerance * best.cost:
+                return Solution(*best, steps, True)
+        del equations  # Freed before the next ones are made.
+        if best.cost - trial.cost <= options.tolerance * best.cost:
+            return Solution(*trial, steps + 1, True)
+        best, damping = trial, max(damping / 10, _LEAST_DAMPING)
+    return Solution(*best, options.steps, False)
 
 
-def _advance(equations: NormalEquations, estimate: Estimate, damping: float, refit: bool) -> Estimate | None:
+class _Trial(NamedTuple):
+    estimate: Estimate
+    cost: float
+
+
+def _corrected_step(equations: NormalEquations, start: _Trial, damping: float, options: SolverOptions) -> _Trial:
+    """A step, pulled back to the floor of the valley if it has climbed the side.
+
+    Where the focal length trades against depth, the cost has a long, narrow and curved valley. A straight step along
+    it fails unless it is tiny; a long one followed by a well-damped one, which moves only across, succeeds.
+    """
+    trial = _step(equations, start.estimate, damping, options)
+    for _ in range(_CORRECTIONS):
+        if damping >= _ACROSS or not (1 + options.tolerance) * start.cost < trial.cost < np.inf:
+            break
+        trial = _step(NormalEquations(equations.layout, trial.estimate), trial.estimate, _ACROSS, options)
+    return trial
+
+
+def _step(equations: NormalEquations, estimate: Estimate, damping: float, options: SolverOptions) -> _Trial:
     try:
         # Depth is a point's softest direction by orders of magnitude, so points get far less damping than blocks.
-        step = equations.step(damping, 0.0 if refit else damping / 100)
+        step = equations.step(damping, 0.0 if options.refit_points else damping / 100)
     except np.linalg.LinAlgError:
-        return None
+        return _Trial(estimate, np.inf)
     moved = Estimate(estimate.blocks + step.blocks, estimate.points + step.points)
-    return _with_refitted_points(equations.layout, moved) if refit else moved
+    moved = _with_refitted_points(equations.layout, moved) if options.refit_points else moved
+    return _Trial(moved, float(np.nan_to_num(cost(equations.layout, moved), nan=np.inf, posinf=np.inf)))
 
 
 def _with_refitted_points(layout: Layout, estimate: Estimate) -> Estimate:
