@@ -4,13 +4,11 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
 from equiview.arrays import Floats, Pixels
-from equiview.errors import InputError
 from equiview.geometry import Camera, transform_points
 from equiview.scene import Scene
 
@@ -79,7 +77,7 @@ class Exhibit:
             np.sort(np.linalg.norm(centres - centre, axis=1))[:2].max() for centre in centres[:: len(centres) // 50 + 1]
         ]
         reach = max(self.ball[1], float(np.median(np.linalg.norm(centres - centres.mean(0), axis=1))))
-        diagonal = np.clip(np.median(gaps), 0.05 * reach, 0.22 * reach)
+        diagonal = np.clip(np.median(gaps), 0.06 * reach, 0.17 * reach)
         frusta = []
         for shot in self.shots:
             left, top, right, bottom = shot.window

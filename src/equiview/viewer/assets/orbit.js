@@ -101,7 +101,7 @@ class Orbit {
     // A point is in the picture when the eye's (x, y) is within its (x, y) ± depth × tangent: take the tightest eye.
     const fit = (groups) => {
       const limits = [aspect, 1].map((side, axis) => {
-        const tangent = (0.85 * side) / USUAL_FOCAL;
+        const tangent = (0.82 * side) / USUAL_FOCAL;
         const reach = (sign, [group, share]) => quantile(group.map((p) => sign * p[axis] - tangent * p[2]), share);
         const [low, high] = [-1, 1].map((sign) => Math.max(...groups.map((group) => reach(sign, group))));
         return { middle: (high - low) / 2, distance: (high + low) / 2 / tangent };

@@ -1,6 +1,6 @@
 // The three programs: points, the cameras' outlines, and their photos.
 
-const BACK_FACE = -0.15; // The cosine beyond which a point faces away. Below zero, since normals are noisy.
+const BACK_FACE = -0.08; // The cosine beyond which a point faces away. Below zero, since normals are noisy.
 const COLOURINGS = ["colors", "height", "confidence", "normals"];
 
 const LENS = `
