@@ -41,6 +41,7 @@ class Photo:
     transparent: bool = False
 
     # What the user already knows.
+    focal_known: bool = False  # Then `focal` is exact, and only the rest of the lens is to be found.
     camera: Camera | None = None
     world_from_camera: Floats | None = field(default=None, repr=False)
     mask_file: Path | None = None

@@ -77,6 +77,16 @@ def upright(image: Image.Image, turn: int) -> np.ndarray:
     return np.array(image if turn == 1 else image.transpose(_UPRIGHT_FROM_STORED[turn]))
 
 
+def encode(pixels: Pixels, name: str) -> bytes:
+    """RGB or grey pixels as a PNG file if `name` ends so, and else as a JPEG of high quality. Neither has tags."""
+    import cv2
+
+    stored = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR) if pixels.ndim == 3 else pixels
+    if name.lower().endswith(".png"):
+        return cv2.imencode(".png", stored)[1].tobytes()
+    return cv2.imencode(".jpg", stored, (cv2.IMWRITE_JPEG_QUALITY, 95))[1].tobytes()
+
+
 def plain_jpeg(content: Content) -> bytes | None:
     """The file's bytes, if they are an upright colour JPEG, which every reader decodes alike."""
     with open_image(content) as image:

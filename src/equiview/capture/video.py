@@ -8,7 +8,6 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 
 import av
-import cv2
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -17,12 +16,11 @@ from equiview.arrays import Pixels
 from equiview.capture import limits
 from equiview.capture.keyframes import THUMBNAIL_SIDE, FrameChooser
 from equiview.capture.photo import Photo
-from equiview.capture.pixels import open_image
+from equiview.capture.pixels import encode, open_image
 from equiview.progress import stage
 
 _LONG_SECONDS = 30  # In a longer video, frames that no other frame depends on are not even decoded,
 _CANDIDATES_PER_SECOND = 10  # and only about this many are looked at.
-_JPEG_OPTIONS = (cv2.IMWRITE_JPEG_QUALITY, 95)
 
 
 @dataclass(eq=False)
@@ -37,8 +35,8 @@ class _Frame:
         """Trade the decoded frame for an upright JPEG with square pixels."""
         if (frame := self.decoded) is not None:
             rgb = frame.to_ndarray(width=round(frame.width * self.pixel_aspect), format="rgb24")
-            turned = np.rot90(rgb, round(frame.rotation / 90))[..., ::-1]
-            self.jpeg, self.decoded = cv2.imencode(".jpg", turned, _JPEG_OPTIONS)[1].tobytes(), None
+            upright = np.rot90(np.asarray(rgb, np.uint8), round(frame.rotation / 90))
+            self.jpeg, self.decoded = encode(upright, ".jpg"), None
 
 
 def read_video(name: str, path: Path) -> tuple[list[Photo], str | None]:

@@ -12,7 +12,6 @@ from equiview.capture import Capture, Photo
 from equiview.capture.files import PHOTO_SUFFIXES, files_below
 from equiview.errors import InputError
 from equiview.formats.depth import DEPTH_SUFFIXES
-from equiview.geometry import Camera
 from equiview.parallel import thread_map
 from equiview.pipeline.cameras import with_given_cameras
 from equiview.pipeline.frame import Distance
@@ -82,7 +81,7 @@ def _with_focal(photos: list[Photo], focal: float) -> list[Photo]:
             f"a focal length of {focal:g} cannot be in pixels of photos {sides[0]} pixels long; "
             f"from millimetres, multiply by {sides[0]} and divide by the sensor's width"
         )
-    return [replace(photo, camera=photo.camera or Camera.centred(photo.width, photo.height, focal)) for photo in photos]
+    return [photo if photo.camera else replace(photo, focal=float(focal), focal_known=True) for photo in photos]
 
 
 def _files_for(photos: list[Photo], folder: Path, suffixes: Collection[str], kind: str) -> list[Path | None]:

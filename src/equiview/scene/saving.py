@@ -6,9 +6,8 @@ from operator import call
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
-from equiview.capture.pixels import plain_jpeg
+from equiview.capture.pixels import encode, plain_jpeg
 from equiview.formats import colmap
 from equiview.formats.depth import write_confidence, write_depth
 from equiview.formats.jpeg import without_metadata
@@ -22,8 +21,6 @@ from equiview.scene.names import export_names
 from equiview.scene.preview import draw_preview
 from equiview.scene.scene import Scene
 from equiview.scene.view import View
-
-_JPEG_QUALITY = 95
 
 
 def save_scene(scene: Scene, folder: Path, overwrite: bool) -> None:
@@ -45,7 +42,7 @@ def save_scene(scene: Scene, folder: Path, overwrite: bool) -> None:
 def _write_preview(scene: Scene, folder: Path) -> None:
     cameras = [view.camera for view in scene.views]
     picture = draw_preview(scene.points, scene.colors, cameras, scene.world_from_camera, up=scene.up)
-    picture.save(folder / layout.PREVIEW, compress_level=1)
+    (folder / layout.PREVIEW).write_bytes(encode(np.asarray(picture), layout.PREVIEW))
 
 
 def _write_geometry(scene: Scene, names: list[str], masked: bool, folder: Path) -> None:
@@ -65,14 +62,12 @@ def _write_view(view: View, name: str, masked: bool, folder: Path) -> None:
         return folder / relative
 
     unchanged = view.lens == view.camera and not name.lower().endswith(".png")
-    if unchanged and (jpeg := plain_jpeg(view.photo.content)):
-        place(layout.image(name)).write_bytes(without_metadata(jpeg))
-    else:
-        Image.fromarray(view.image).save(place(layout.image(name)), quality=_JPEG_QUALITY, compress_level=1)
+    jpeg = plain_jpeg(view.photo.content) if unchanged else None
+    place(layout.image(name)).write_bytes(without_metadata(jpeg) if jpeg else encode(view.image, name))
     if masked:
         mask = view.mask
         mask = np.ones((view.camera.height, view.camera.width), bool) if mask is None else mask
-        Image.fromarray(mask * np.uint8(255)).save(place(layout.mask(name)), compress_level=1)
+        place(layout.mask(name)).write_bytes(encode(mask * np.uint8(255), ".png"))
     if (depth := view.depth) is not None:
         write_depth(place(layout.depth(name)), depth)
     if (confidence := view.confidence) is not None:
