@@ -7,8 +7,9 @@ from scipy.spatial.transform import Rotation
 from equiview.capture import Gps
 from equiview.geometry import Similarity, angle_between, fit_similarity, invert_poses, transform_points
 from equiview.pipeline.depths import with_given_depths
-from equiview.pipeline.frame import Distance, settle_frame
+from equiview.pipeline.frame import settle_frame
 from equiview.pipeline.gps import east_north_up, fit_gps
+from equiview.pipeline.scale import Distance
 from tests.known_capture import known
 
 ASKEW = Similarity(0.37, Rotation.random(rng=1).as_matrix(), np.array([3.0, -20, 7]))

@@ -50,7 +50,7 @@ class _FirstCompilation(event.Listener):
     def on_start(self, _: event.Event) -> None:
         if not self.announced:
             self.announced = True
-            note("Numba is compiling for this machine. This happens once; later runs start at once.")
+            note("Numba is compiling for this machine. This happens only once.")
 
     def on_end(self, _: event.Event) -> None:
         pass

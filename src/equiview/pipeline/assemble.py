@@ -76,6 +76,9 @@ def _report(capture: Capture, placement: Placement, views: list[View], sparse: S
     rows += [PhotoReport(name, "skipped", reason) for name, reason in capture.skipped]
 
     warnings = list(placement.warnings)
+    posed = [index for index, photo in enumerate(capture.photos) if photo.world_from_camera is not None]
+    if posed and not placement.placed[posed].any():
+        warnings.append("no photo with a given pose was placed, so the result is not in the given frame")
     if cropped := [v.name for v in views if v.camera.width * v.camera.height < 0.75 * v.lens.width * v.lens.height]:
         warnings.append(f"centring the principal point crops over a quarter of {some_of(cropped)}")
     return Report(photos=rows, error=float(errors.mean()) if len(errors) else None, warnings=warnings)

@@ -14,8 +14,8 @@ from equiview.errors import InputError
 from equiview.formats.depth import DEPTH_SUFFIXES
 from equiview.parallel import thread_map
 from equiview.pipeline.cameras import with_given_cameras
-from equiview.pipeline.frame import Distance
 from equiview.pipeline.lookup import Lookup, path_of
+from equiview.pipeline.scale import Distance
 from equiview.scene.report import some_of
 
 logger = logging.getLogger(__name__)

@@ -58,6 +58,11 @@ class Scene:
         """The direction of up: +Z, or in a given frame an estimate from how the cameras were held."""
         return estimate_up(self.world_from_camera) if self.report.up == "given" and self.views else np.eye(3)[2]
 
+    @property
+    def landmarks(self) -> Floats:
+        """What the frame is centred on: the sparse points, or else the cloud, or else the cameras."""
+        return next(part for part in (self.sparse.points, self.points, self.world_from_camera[:, :3, 3]) if len(part))
+
     def moved(self, motion: Similarity) -> "Scene":
         """The same scene in another world frame."""
         views = [
