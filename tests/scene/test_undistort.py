@@ -5,6 +5,7 @@ import pytest
 
 from equiview import Camera, View
 from equiview.capture import Photo
+from equiview.scene import undistort
 from equiview.scene.undistort import ideal_camera
 
 
@@ -24,7 +25,8 @@ def test_the_ideal_camera_sees_only_the_photo_and_most_of_it(seed):
 
 
 @pytest.mark.parametrize("shrink", [1, 2.7])
-def test_a_spot_lands_where_the_camera_says_at_any_size(shrink):
+def test_a_spot_lands_where_the_camera_says_at_any_size(shrink, monkeypatch):
+    monkeypatch.setattr(undistort, "_BAND_PIXELS", 5000)
     lens = replace(Camera.centred(401, 303, 350), cx=207.2, k1=-0.2, p2=0.01)
     point = np.array([0.4, -0.25, 1])
     spot = np.exp(-np.sum((lens.pixel_centres() - lens.project(point)) ** 2, axis=-1) / 30)

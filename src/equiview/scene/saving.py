@@ -1,9 +1,11 @@
 """A scene as a result folder."""
 
+import time
+from collections.abc import Callable
 from dataclasses import asdict, replace
 from functools import partial
-from operator import call
 from pathlib import Path
+from threading import Semaphore
 
 import numpy as np
 
@@ -13,8 +15,7 @@ from equiview.formats.depth import write_confidence, write_depth
 from equiview.formats.jpeg import without_metadata
 from equiview.formats.nerfstudio import write_transforms
 from equiview.formats.ply import write_ply
-from equiview.parallel import thread_stream
-from equiview.progress import stage
+from equiview.parallel import thread_map
 from equiview.scene import layout
 from equiview.scene.folder import new_result, write_report
 from equiview.scene.names import export_names
@@ -22,20 +23,27 @@ from equiview.scene.preview import draw_preview
 from equiview.scene.scene import Scene
 from equiview.scene.view import View
 
+_STAGE = "Writing the result"
+_PIXELS_IN_MEMORY = 200_000_000  # Of full-size photos at one time, however many cores there are.
+
 
 def save_scene(scene: Scene, folder: Path, overwrite: bool) -> None:
     names = export_names([view.name for view in scene.views])
     masked = any(view.photo.masked for view in scene.views)  # Trainers want masks for all views or for none.
     sources = {view.photo.source for view in scene.views if view.photo.source}
+    largest = max((view.photo.width * view.photo.height for view in scene.views), default=1)
+    room = Semaphore(max(1, _PIXELS_IN_MEMORY // largest))
+
+    def run(job: Callable[[], None]) -> None:
+        with room:
+            job()
+
     with new_result(folder, overwrite, sources) as staging:
         jobs = [partial(_write_preview, scene, staging), partial(_write_geometry, scene, names, masked, staging)]
-        jobs += [
-            partial(_write_view, view, name, masked, staging) for view, name in zip(scene.views, names, strict=True)
-        ]
-        with stage("Writing the result", len(jobs)) as writing:
-            for _ in thread_stream(call, jobs):
-                writing.advance()
-        report = replace(scene.report, timings=scene.report.timings | {writing.name: round(writing.seconds or 0, 3)})
+        jobs += [partial(_write_view, *named, masked, staging) for named in zip(scene.views, names, strict=True)]
+        start = time.perf_counter()
+        thread_map(run, jobs, _STAGE)
+        report = replace(scene.report, timings=scene.report.timings | {_STAGE: round(time.perf_counter() - start, 3)})
         write_report(staging, "scene", asdict(report))
 
 

@@ -1,7 +1,6 @@
 """From a real lens to an ideal one that looks the same way."""
 
 import math
-import threading
 from dataclasses import replace
 from functools import lru_cache
 
@@ -12,7 +11,7 @@ from equiview.geometry import Camera
 
 _BORDER_SAMPLES = 65
 _MAX_GROWTH = 1.5  # Undoing barrel distortion stretches the picture, without bound for very wide lenses.
-_maps_lock = threading.Lock()
+_BAND_PIXELS = 3_000_000  # Larger pictures are warped in bands, as their maps would outweigh them.
 
 
 def ideal_camera(lens: Camera) -> Camera:
@@ -36,10 +35,15 @@ def warp(picture: np.ndarray, lens: Camera, camera: Camera, *, nearest: bool = F
         return picture
     import cv2
 
-    with _maps_lock:
-        x, y = _maps(lens, camera)
-    method = cv2.INTER_NEAREST if nearest else cv2.INTER_CUBIC
-    return cv2.remap(picture, x, y, method, borderMode=cv2.BORDER_REPLICATE)
+    warped, rows = (
+        np.empty((camera.height, camera.width, *picture.shape[2:]), picture.dtype),
+        _BAND_PIXELS // camera.width,
+    )
+    for top in range(0, camera.height, rows):
+        band = warped[top : top + rows]
+        x, y = _maps(lens, replace(camera, height=len(band), cy=camera.cy - top))
+        cv2.remap(picture, x, y, cv2.INTER_NEAREST if nearest else cv2.INTER_CUBIC, band, cv2.BORDER_REPLICATE)
+    return warped
 
 
 @lru_cache(maxsize=2)
