@@ -75,7 +75,7 @@ class Surveyed(Perspective):
 def test_pinhole_jacobians_match_finite_differences(seed, turn):
     tracks, lenses, truth = bundle(seed, views=4, points=5)
     truth.blocks[0, :3] *= turn  # Rotations near the identity take another formula.
-    perspective = Pinhole(tracks, lenses, pivots=truth.points[:4] / 2)
+    perspective = Pinhole(tracks, lenses, pivots=truth.points[:4] / 2, tangential=np.tile([0.01, -0.02], (4, 1)))
     model = perspective.linearize(truth, np.arange(len(tracks)))
     numeric = numeric_jacobian(perspective, truth)[1].reshape(len(tracks), 2, -1)
     for row, (view, point) in enumerate(zip(tracks.view, tracks.point, strict=True)):
@@ -84,6 +84,14 @@ def test_pinhole_jacobians_match_finite_differences(seed, turn):
         np.testing.assert_allclose(
             model.by_point[row], numeric[row][:, truth.blocks.size + 3 * point :][:, :3], atol=1e-5
         )
+
+
+def test_pinhole_projects_as_the_camera_does():
+    tracks, lenses, truth = bundle()
+    camera, poses = replace(CAMERA, p1=0.01, p2=-0.02), block_poses(truth.blocks[:6])
+    xy = camera.project(transform_points(invert_poses(poses)[tracks.view], truth.points[tracks.point]))
+    perspective = Pinhole(Tracks(tracks.view, tracks.point, xy), lenses, tangential=np.tile([0.01, -0.02], (6, 1)))
+    assert perspective.errors(truth).max() < 1e-9
 
 
 def test_poses_survive_the_round_trip_through_blocks():

@@ -45,7 +45,7 @@ def block_poses(blocks: Floats, pivots: Floats = ORIGIN) -> Floats:
 
 
 def lens_block(camera: Camera) -> Floats:
-    """Tangential distortion has no place in a block: remove it from the observations first."""
+    """Tangential distortion is never solved for, and so is no part of a block."""
     return np.array([camera.fx, camera.fy / camera.fx, camera.cx, camera.cy, camera.k1, camera.k2])
 
 
@@ -58,11 +58,17 @@ class Pinhole(Perspective):
     """Tracks in pixels. View `v` has the pose block `v`, and the lens block `lens_blocks[v]`."""
 
     def __init__(
-        self, tracks: Tracks, lens_blocks: Ints, loss_scale: float | None = None, pivots: Floats = ORIGIN
+        self,
+        tracks: Tracks,
+        lens_blocks: Ints,
+        loss_scale: float | None = None,
+        pivots: Floats = ORIGIN,
+        tangential: Floats | None = None,
     ) -> None:
         self.view, self.point, self.xy, self.weight = tracks.view, tracks.point, tracks.xy, tracks.weight
         self.view_blocks = np.column_stack([np.arange(len(lens_blocks)), lens_blocks])
         self.loss_scale, self.pivots = loss_scale, np.zeros((len(lens_blocks), 3)) + pivots
+        self.tangential = np.zeros((len(lens_blocks), 2)) if tangential is None else tangential  # Each view's p1, p2.
 
     def residuals(self, estimate: Estimate, rows: Ints) -> Floats:
         return self._evaluate(estimate, rows, 0).residuals
@@ -75,6 +81,7 @@ class Pinhole(Perspective):
             np.empty((len(rows), 2)), np.zeros((derivatives, 2, 3)), np.zeros((derivatives, 2, 2 * BLOCK))
         )
         poses, lenses = estimate.blocks[self.view_blocks[:, 0]], estimate.blocks[self.view_blocks[:, 1]]
+        lenses = np.hstack([lenses, self.tangential])
         observed = rows, self.view, self.point, self.xy
         _project(*observed, *rotations_and_jacobians(poses), poses, self.pivots, lenses, estimate.points, *model)
         return model
@@ -111,22 +118,24 @@ def _project(
         r2 = u * u + v * v
         radial, slope = 1 + r2 * (k1 + r2 * k2), 2 * k1 + 4 * k2 * r2
         for axis in range(2):
-            stretch, w = (aspect, v) if axis else (1.0, u)
-            focal = fx * stretch
-            residuals[i, axis] = focal * radial * w + lenses[n, 2 + axis] - xy[row, axis]
+            stretch, w, other = (aspect, v, u) if axis else (1.0, u, v)
+            focal, own_p, other_p = fx * stretch, lenses[n, BLOCK + 1 - axis], lenses[n, BLOCK + axis]
+            distorted = radial * w + own_p * (r2 + 2 * w * w) + 2 * other_p * w * other
+            residuals[i, axis] = focal * distorted + lenses[n, 2 + axis] - xy[row, axis]
             if len(by_point) == 0:
                 continue
             # The gradient with respect to the point in the camera's frame.
-            gx = focal * (slope * w * u + (1 - axis) * radial) / z
-            gy = focal * (slope * w * v + axis * radial) / z
+            along = focal * (slope * w * w + radial + 6 * own_p * w + 2 * other_p * other) / z
+            across = focal * (slope * w * other + 2 * own_p * other + 2 * other_p * w) / z
+            gx, gy = (across, along) if axis else (along, across)
             gz = -(gx * u + gy * v)
             tx, ty, tz = ry * gz - rz * gy, rz * gx - rx * gz, rx * gy - ry * gx
             for k in range(3):
                 by_point[i, axis, k] = gx * rotations[n, 0, k] + gy * rotations[n, 1, k] + gz * rotations[n, 2, k]
                 by_blocks[i, axis, k] = tx * turns[n, 0, k] + ty * turns[n, 1, k] + tz * turns[n, 2, k]
             by_blocks[i, axis, 3], by_blocks[i, axis, 4], by_blocks[i, axis, 5] = gx, gy, gz
-            by_blocks[i, axis, BLOCK] = stretch * radial * w
-            by_blocks[i, axis, BLOCK + 1] = axis * fx * radial * w
+            by_blocks[i, axis, BLOCK] = stretch * distorted
+            by_blocks[i, axis, BLOCK + 1] = axis * fx * distorted
             by_blocks[i, axis, BLOCK + 2 + axis] = 1.0
             by_blocks[i, axis, BLOCK + 4] = focal * w * r2
             by_blocks[i, axis, BLOCK + 5] = focal * w * r2 * r2

@@ -1,0 +1,1 @@
+"""From pixels to tracks: features, the choice of pairs, verification, linking, and alignment of patches."""

@@ -1,0 +1,117 @@
+"""Bundle adjustment: a model, put to the solver and read back."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from equiview.arrays import Bools, Floats, Ints
+from equiview.mpe import BLOCK, Estimate, Prior, Problem, SolverOptions, solve
+from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks, with_lens
+from equiview.sfm.lenses import LensBlocks
+from equiview.sfm.model import Model
+from equiview.tracks import Tracks
+
+_LOSS_SCALE = 2.0  # Times the median error.
+# Neighbouring observations err alike, so they are worth less against a prior than their number says.
+_OVERCOUNT = 10.0
+
+
+@dataclass(frozen=True, eq=False)
+class Bundle:
+    """The solver's problem for some points of a model. Lens blocks follow the pose blocks."""
+
+    model: Model
+    lenses: LensBlocks
+    points: Ints  # The model's numbers for the problem's points.
+    pivots: Floats
+    problem: Problem
+    start: Estimate
+    variance: float  # Of a weighted residual, allowing for the overcount.
+
+    @classmethod
+    def of(cls, model: Model, per_view: int | None = None) -> "Bundle":
+        """With `per_view`, only about that many observations of each view take part."""
+        seen = model.tracks[model.used if per_view is None else _thinned(model, per_view)]
+        first = np.diff(seen.point, prepend=-1) != 0
+        points, views, lenses = seen.point[first], model.view_count, LensBlocks.of(model.lenses)
+        pivots = _pivots(model, seen)
+        renumbered = Tracks(seen.view, np.cumsum(first) - 1, seen.xy, seen.weight)
+        pinhole = Pinhole(renumbered, views + lenses.of_view, pivots=pivots, tangential=model.tangential)
+
+        poses = np.zeros((views, BLOCK))
+        poses[model.placed] = pose_blocks(model.world_from_camera[model.placed], pivots[model.placed])
+        start = Estimate(np.vstack([poses, lenses.values()]), model.points[points])
+        median = max(float(np.median(pinhole.errors(start) * np.sqrt(seen.weight))), 1e-6)
+        pinhole.loss_scale, variance = _LOSS_SCALE * median, _OVERCOUNT * median**2
+
+        moving = model.placed & ~model.held
+        free = np.vstack([np.repeat(moving[:, None], BLOCK, 1), lenses.free()])
+        ties = np.vstack([np.arange(poses.size).reshape(-1, BLOCK), poses.size + lenses.ties()])
+        mean = np.vstack([poses, [lens.expected() for lens in lenses.lenses]])
+        stiffness = np.vstack([np.zeros_like(poses), [variance / lens.spread() ** 2 for lens in lenses.lenses]])
+        return cls(
+            model,
+            lenses,
+            points,
+            pivots,
+            Problem([pinhole], free, Prior(mean, stiffness * free), ties),
+            start,
+            variance,
+        )
+
+    def model_at(self, estimate: Estimate) -> Model:
+        """The model with these values. Points that took no part are forgotten until it is next triangulated."""
+        model, views = self.model, self.model.view_count
+        lenses = [
+            replace(lens, camera=with_lens(lens.camera, block))
+            for lens, block in zip(self.lenses.lenses, estimate.blocks[views:], strict=True)
+        ]
+        poses = np.where(model.placed[:, None, None], block_poses(estimate.blocks[:views], self.pivots), np.nan)
+        points = np.full_like(model.points, np.nan)
+        points[self.points] = estimate.points
+        used = model.used & np.isfinite(points[model.tracks.point, 0])
+        return Model([lenses[index] for index in self.lenses.of_view], poses, model.tracks, points, used, model.held)
+
+
+def adjust(model: Model, steps: int, per_view: int | None = None, tolerance: float = 1e-3) -> Model:
+    """Move poses, points and the free lens terms to fit the used observations."""
+    if not model.used.any():
+        return model
+    bundle = Bundle.of(model, per_view)
+    return bundle.model_at(solve(bundle.problem, bundle.start, SolverOptions(steps, tolerance, 1e-6)).estimate)
+
+
+def errors(model: Model) -> Floats:
+    """The reprojection error of each used observation, in units of its noise."""
+    bundle = Bundle.of(model)
+    (pinhole,) = bundle.problem.perspectives
+    return pinhole.errors(bundle.start) * np.sqrt(pinhole.weight)
+
+
+def _pivots(model: Model, seen: Tracks) -> Floats:
+    """The middle of what each view sees. Near points count for more, so that the horizon does not drag it away."""
+    points = model.points[seen.point]
+    nearness = 1 / np.sum((points - model.world_from_camera[seen.view, :3, 3]) ** 2, axis=1)
+    sums = np.stack([np.bincount(seen.view, nearness * axis, model.view_count) for axis in points.T], 1)
+    return sums / np.maximum(np.bincount(seen.view, nearness, model.view_count), 1e-300)[:, None]
+
+
+def _thinned(model: Model, per_view: int) -> Bools:
+    """The used observations of each view's best points: long tracks first, but from all over the picture."""
+    rows = np.flatnonzero(model.used)
+    view, point = model.tracks.view[rows], model.tracks.point[rows]
+    lengths = model.track_lengths()[point]
+    sizes = np.array([(lens.camera.width, lens.camera.height) for lens in model.lenses])
+    cell = view * 64 + np.clip(8 * model.tracks.xy[rows] / sizes[view], 0, 7).astype(int) @ (1, 8)
+    turn = _rank(cell, -np.minimum(lengths, 6))
+    # A point brings all its observations along, so each view needs to choose only a part of its quota.
+    chosen = np.zeros(len(model.points), bool)
+    chosen[point[_rank(view, turn) < per_view // 3]] = True
+    return model.used & chosen[model.tracks.point]
+
+
+def _rank(group: Ints, key: Ints) -> Ints:
+    """Each row's place within its group, by ascending `key`."""
+    order, rank = np.lexsort((key, group)), np.empty(len(group), np.int64)
+    rank[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
+    return rank

@@ -1,0 +1,73 @@
+"""Freeing each term of a lens only as far as the data support it."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from equiview.arrays import Floats
+from equiview.mpe.layout import Layout
+from equiview.mpe.normal_equations import NormalEquations
+from equiview.mpe.pinhole import LensTerm, lens_block, with_lens
+from equiview.sfm.adjustment import Bundle, adjust, errors
+from equiview.sfm.model import Model
+from equiview.tracks import group_rows
+
+_PER_VIEW = 450
+_SUPPORTED = 0.5  # A term is freed if the data would narrow its spread among real cameras to this share or less.
+_OWN_FOCAL_GAIN = 0.7  # A view gets its own lens if that cuts its error to this share.
+
+
+def calibrate(model: Model) -> Model:
+    """Decide which views share a lens and which terms to solve for. Adjust the model afterwards."""
+    return _free_supported_terms(_separate_lenses(model))
+
+
+def focal_deviations(model: Model) -> Floats:
+    """How uncertain each view's focal length is, as a share of it; 0 where it was given."""
+    bundle = Bundle.of(model, _PER_VIEW)
+    return (_deviations(bundle)[:, LensTerm.FOCAL] / bundle.lenses.values()[:, LensTerm.FOCAL])[bundle.lenses.of_view]
+
+
+def view_errors(model: Model) -> Floats:
+    """Each view's median error in units of noise; NaN where it uses no observation."""
+    rows, starts = group_rows(model.tracks.view[model.used], model.view_count)
+    return np.array([np.median(part) if len(part) else np.nan for part in np.split(errors(model)[rows], starts[1:-1])])
+
+
+def _separate_lenses(model: Model) -> Model:
+    """Equal sizes, or even equal tags, do not prove an equal zoom."""
+    if len({lens.optics for lens in model.lenses}) == model.view_count or model.placed.sum() < 4:
+        return model
+    shared = adjust(model, 1, _PER_VIEW // 2)
+    apart = adjust(replace(shared, lenses=[lens.alone(view) for view, lens in enumerate(shared.lenses)]), 3)
+    zoom = np.log([own.camera.fx / common.camera.fx for own, common in zip(apart.lenses, shared.lenses, strict=True)])
+    differs = (view_errors(apart) < _OWN_FOCAL_GAIN * view_errors(shared)) & (np.abs(zoom - np.median(zoom)) > 0.01)
+    if not differs.any():
+        return model
+    differs |= differs.sum() > 0.3 * model.placed.sum()
+    lenses = [lens.alone(view) if differs[view] else lens for view, lens in enumerate(model.lenses)]
+    return adjust(replace(model, lenses=lenses), 15, _PER_VIEW).triangulated()
+
+
+def _free_supported_terms(model: Model) -> Model:
+    bundle = Bundle.of(model.freeing(*LensTerm), _PER_VIEW)
+    decided = []
+    for lens, deviation in zip(bundle.lenses.lenses, _deviations(bundle), strict=True):
+        supported = deviation < _SUPPORTED * lens.spread()
+        supported[LensTerm.FOCAL] = True
+        supported[[LensTerm.CX, LensTerm.CY]] = supported[LensTerm.CX] or supported[LensTerm.CY]
+        camera = with_lens(lens.camera, np.where(supported, lens_block(lens.camera), lens.expected()))
+        decided.append(replace(lens, camera=camera, free=frozenset(term for term in LensTerm if supported[term])))
+    return replace(model, lenses=[decided[index] for index in bundle.lenses.of_view])
+
+
+def _deviations(bundle: Bundle) -> Floats:
+    """The standard deviation (lenses, terms) of each lens term, with all else free; 0 for a fixed one."""
+    layout = Layout(bundle.problem, bundle.start)
+    unknown = layout.unknown[bundle.model.view_count :]
+    deviations = np.zeros(unknown.shape)
+    if (unknown >= 0).any():
+        distinct, position = np.unique(unknown[unknown >= 0], return_inverse=True)
+        variances = NormalEquations(layout, bundle.start).covariance(distinct).diagonal()
+        deviations[unknown >= 0] = np.sqrt(variances * bundle.variance)[position]
+    return deviations

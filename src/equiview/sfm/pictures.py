@@ -1,0 +1,59 @@
+"""The photos as grey pictures and features, in an order that depends only on their content."""
+
+import hashlib
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from equiview.arrays import Ints
+from equiview.capture import Photo
+from equiview.matching.features import Features, detect
+from equiview.matching.patches import Album
+from equiview.parallel import thread_map
+from equiview.sfm.lenses import number
+
+_LONGEST_SIDE = 2048  # Of the pictures in which patches are aligned.
+_ALBUM_BYTES = 1.2e9  # Pictures shrink further if they would take more together.
+_SEARCHED_PIXELS, _SEARCHED_SHARE = 350_000, 0.6  # Features are found in the smaller of the two.
+_FEATURES = 2500
+_FINER = 3  # Times the pixels, and nearly times the features, of a second look.
+
+
+class Pictures:
+    """A *view* is a distinct picture: copies of a photo are one view."""
+
+    def __init__(self, photos: Sequence[Photo]) -> None:
+        self._photos = photos
+        area = sum(np.prod(photo.size(_LONGEST_SIDE)) for photo in photos)
+        self._side = int(_LONGEST_SIDE * min(1.0, np.sqrt(_ALBUM_BYTES / area)))
+        self.album = Album([photo.size(self._side) for photo in photos])  # Indexed by photo.
+        digests, features = zip(*thread_map(self._read, range(len(photos)), "Finding features"), strict=True)
+
+        # Of copies, the one that says most about its lens stands for all.
+        order = sorted(range(len(photos)), key=lambda i: (digests[i], not photos[i].camera, -(photos[i].focal or 0)))
+        views = number([digests[index] for index in order])
+        self.view_of_photo: Ints = views[np.argsort(order)]
+        self.photo_of_view: Ints = np.array(order)[np.unique(views, return_index=True)[1]]
+        self.features: list[Features] = [features[index] for index in self.photo_of_view]
+
+    def finer_features(self, views: Ints) -> dict[int, Features]:
+        found = thread_map(lambda index: self._detect(index, _FINER), self.photo_of_view[views], "Looking closer")
+        return dict(zip(views.tolist(), found, strict=True))
+
+    def _read(self, index: int) -> tuple[bytes, Features]:
+        photo, picture = self._photos[index], self.album[index]
+        gray, mask = photo.gray(self._side), photo.mask(self._side)
+        np.maximum(cv2.GaussianBlur(gray, (0, 0), 0.6), 1, out=picture)  # Bilinear samples of a sharper one are biased.
+        if mask is not None:
+            picture *= mask
+        return hashlib.sha1(picture.data).digest() + f"{photo.width}x{photo.height}".encode(), self._detect(
+            index, 1, gray
+        )
+
+    def _detect(self, index: int, effort: int, gray: np.ndarray | None = None) -> Features:
+        photo, picture = self._photos[index], self.album[index]
+        gray = photo.gray(self._side) if gray is None else gray
+        pixels = effort * min(_SEARCHED_PIXELS, max(_SEARCHED_SHARE * gray.size, _SEARCHED_PIXELS / 2))
+        mask = picture > 0 if photo.masked else None
+        return detect(gray, mask, (photo.width, photo.height), pixels, int(effort**0.8 * _FEATURES))

@@ -1,0 +1,145 @@
+"""First poses for all views at once, from the motions between pairs: rotations, then baselines, then centres.
+
+A pair is a small point map known up to scale. Pairs that share a view and some of its keypoints must agree on their
+distances, which gives the ratio of their baselines. Unlike directions alone, this also places cameras along a line.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from equiview.arrays import Bools, Floats, Ints
+from equiview.geometry import make_poses, unit
+from equiview.geometry.two_view import (
+    LEAST_MATCHES,
+    TOLERANCE,
+    Motion,
+    distances_along_rays,
+    epipolar_errors,
+    essential,
+    fit_motions,
+)
+from equiview.matching.linking import Pair
+from equiview.parallel import thread_map
+from equiview.sfm.averaging import average, average_rotations, components
+from equiview.sfm.model import Model
+
+_ROTATION_TOLERANCE = np.radians(6)
+_CENTRE_TOLERANCE = 6.0  # In units of the noise that `_centres` expects.
+_LEAST_SHARED = 3  # Keypoints that two pairs need in common for their baselines to be compared.
+
+
+@dataclass(frozen=True, eq=False)
+class _Edge:
+    """One reading of a pair, with the matches that bear it out."""
+
+    pair: Pair
+    motion: Motion
+    matches: Ints  # (M, 2)
+    distances: Floats  # (M, 2) from either camera, for a baseline of 1
+    precision: Floats  # (M,) parallax over noise: one over the distances' relative error
+
+    @property
+    def moved(self) -> bool:
+        return bool(self.motion.translation.any())
+
+
+def start_poses(model: Model, pairs: Sequence[Pair]) -> tuple[Floats, list[Ints]]:
+    """`world_from_camera` for the largest rigid set of views, NaN for the rest, and the matches that agree with it.
+
+    `model` supplies the lenses, and as its tracks the keypoint table that `pairs` refer to.
+    """
+    rays, noise, count = model.rays(), model.ray_noise(), model.view_count
+    edges = [edge for readings in thread_map(lambda pair: _read(pair, rays, noise), pairs) for edge in readings]
+    poses = np.full((count, 4, 4), np.nan)
+    if not any(edge.moved for edge in edges):
+        return poses, []
+
+    relative = np.array([edge.motion.rotation for edge in edges])
+    camera_from_world, misses = average_rotations(_views(edges), relative, _trust(edges), count)
+    closest = {edges[index].pair: index for index in np.argsort(-misses) if misses[index] < _ROTATION_TOLERANCE}
+    edges = [edges[index] for index in sorted(closest.values())]
+    if not any(edge.moved for edge in edges):
+        return poses, []
+
+    edges, baselines = _baselines(edges)
+    centres, agrees = _centres(edges, baselines, camera_from_world)
+    edges = [edge for edge, kept in zip(edges, agrees, strict=True) if kept]
+    labels = components(_views(edges), count)
+    placed = labels == np.bincount(labels).argmax()
+    poses[placed] = make_poses(camera_from_world.swapaxes(1, 2), centres - centres[placed].mean(0))[placed]
+    return poses, [edge.matches for edge in edges if placed[edge.pair.first]]
+
+
+def _read(pair: Pair, rays: Floats, ray_noise: Floats) -> list[_Edge]:
+    matches = pair.inliers
+    first, second, noise = rays[matches[:, 0]], rays[matches[:, 1]], float(np.median(ray_noise[matches]))
+    edges = []
+    for motion in fit_motions(first, second, noise, pair.epipolar.flat):
+        distances, parallax = distances_along_rays(motion, unit(first), unit(second))
+        measured = (distances > 0).all(1) & (parallax > 2 * noise)
+        fits = measured | (parallax < 2 * TOLERANCE * noise)
+        if motion.translation.any():
+            fits &= (
+                epipolar_errors(essential(motion.rotation, motion.translation), first, second) < 2 * TOLERANCE * noise
+            )
+        if fits.sum() >= max(LEAST_MATCHES, 0.4 * len(matches)):
+            motion = motion if (measured & fits).sum() >= _LEAST_SHARED else Motion(motion.rotation, np.zeros(3))
+            edges.append(_Edge(pair, motion, matches[fits], distances[fits], (measured * parallax / noise)[fits]))
+    return edges
+
+
+def _views(edges: Sequence[_Edge]) -> Ints:
+    return np.array([(edge.pair.first, edge.pair.second) for edge in edges], np.int64).reshape(-1, 2)
+
+
+def _trust(edges: Sequence[_Edge]) -> Floats:
+    return np.array([len(edge.matches) for edge in edges], float)
+
+
+def _baselines(edges: list[_Edge]) -> tuple[list[_Edge], Floats]:
+    """The edges whose baselines can be put in one unit, and those baselines. The typical distance to a point is 1."""
+    moved, still = [edge for edge in edges if edge.moved], [edge for edge in edges if not edge.moved]
+    couples, log_ratios, noise, shared = _baseline_ratios(moved)
+    logs = np.zeros(len(moved))
+    if len(couples):
+        values, misses = average(couples, log_ratios[:, None], noise, np.sqrt(shared), len(moved))
+        logs, couples = values[:, 0], couples[misses < 4]
+    labels, views = components(couples, len(moved)), _views(moved)
+    reach = np.bincount(np.unique(np.column_stack([np.repeat(labels, 2), views.ravel()]), axis=0)[:, 0])
+    chosen = np.flatnonzero(labels == np.lexsort((np.bincount(labels, _trust(moved)), reach))[-1])
+    moved = [moved[index] for index in chosen]
+    baselines = np.exp(logs[chosen] - logs[chosen].mean())
+    baselines /= np.median(baselines * [np.median(edge.distances[edge.precision > 0]) for edge in moved])
+    return moved + still, np.concatenate([baselines, np.zeros(len(still))])
+
+
+def _baseline_ratios(edges: Sequence[_Edge]) -> tuple[Ints, Floats, Floats, Ints]:
+    """Couples of edges (C, 2), the log of the second's baseline over the first's, its noise, and on how many keypoints."""
+    keypoint = np.concatenate([edge.matches.ravel() for edge in edges])
+    distance = np.concatenate([edge.distances.ravel() for edge in edges])
+    precision = np.concatenate([np.repeat(edge.precision, 2) for edge in edges])
+    index = np.repeat(np.arange(len(edges)), [edge.matches.size for edge in edges])
+
+    # Compare each distance with the most precise one to the same keypoint.
+    rows = np.flatnonzero(precision > 0)
+    rows = rows[np.lexsort((-precision[rows], keypoint[rows]))]
+    best = rows[np.searchsorted(keypoint[rows], keypoint[rows])]
+    rows, best = rows[rows != best], best[rows != best]
+    log_ratio, key = np.log(distance[best] / distance[rows]), index[best] * len(edges) + index[rows]
+
+    order = np.lexsort((log_ratio, key))
+    keys, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
+    low, median, high = (log_ratio[order][starts + counts * quarter // 4] for quarter in (1, 2, 3))
+    noise = 0.01 + (high - low) + 1 / precision[rows[order][starts + counts // 2]]
+    enough = counts >= _LEAST_SHARED
+    return np.column_stack(np.divmod(keys, len(edges)))[enough], median[enough], noise[enough], counts[enough]
+
+
+def _centres(edges: Sequence[_Edge], baselines: Floats, camera_from_world: Floats) -> tuple[Floats, Bools]:
+    views = _views(edges)
+    translations = np.array([edge.motion.translation for edge in edges])
+    steps = -np.einsum("eji,ej->ei", camera_from_world[views[:, 1]], translations) * baselines[:, None]
+    centres, misses = average(views, steps, 0.04 * baselines + 0.004, _trust(edges), len(camera_from_world))
+    return centres, misses < _CENTRE_TOLERANCE

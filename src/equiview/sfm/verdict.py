@@ -1,0 +1,64 @@
+"""Whether a model is a scene at all, and why views were left out of it."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from equiview.arrays import Bools
+from equiview.errors import ReconstructionError
+from equiview.matching.linking import Pair
+from equiview.placement import Placement
+from equiview.sfm.averaging import components
+from equiview.sfm.model import Model
+from equiview.tracks import Tracks
+
+_LEAST_PARALLAX = np.radians(0.8)  # Of the best quarter of the points.
+_FIRM = 30  # Verified matches, from which two views surely overlap.
+_LEAST_OBSERVATIONS = 60
+
+
+def refusal(model: Model, pairs: Sequence[Pair]) -> ReconstructionError | None:
+    """Why `model` must not be given out as a result, if it must not."""
+    parallax = model.parallax()[model.track_lengths() > 0]
+    if model.used.sum() >= _LEAST_OBSERVATIONS and np.quantile(parallax, 0.75) >= _LEAST_PARALLAX:
+        return None
+    firm = _firm(pairs)
+    if not firm:
+        return ReconstructionError(
+            "the views do not overlap, or show too little texture: no two of them have enough points in common. "
+            "Take photos closer together, so that each part of the scene is in at least three"
+        )
+    if model.used.sum() >= _LEAST_OBSERVATIONS or np.mean([pair.epipolar.flat for pair in firm]) > 0.5:
+        return ReconstructionError(
+            "the camera only turned, or hardly moved, so the views hold no depth. "
+            "Take a step sideways between photos instead of turning on the spot"
+        )
+    return ReconstructionError(
+        "the views overlap, but fit no one rigid scene. Check that the subject keeps still and that the lens is no fisheye"
+    )
+
+
+def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
+    """The model's used observations and its points, under their own numbers, and a reason for each missing view."""
+    placed, edges = model.placed, np.array([(pair.first, pair.second) for pair in _firm(pairs)], int).reshape(-1, 2)
+    labels = components(edges[~placed[edges].any(1)], model.view_count)
+    groups = [np.flatnonzero(labels == label).tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
+    touching: Bools = np.isin(np.arange(model.view_count), edges[placed[edges].any(1)])
+
+    def reason(view: int) -> str:
+        if touching[view]:
+            return "it resembles placed views, but too few of its points fit the scene; add views in between"
+        if (size := int(np.sum(labels == labels[view]))) > 1:
+            return (
+                f"it belongs to a separate group of {size} views; add views that join the two, or run that group alone"
+            )
+        return "it overlaps no other view, or is too blurred or bare; add views in between"
+
+    reasons = {view: reason(view) for view in np.flatnonzero(~placed).tolist()}
+    tracks: Tracks = model.tracks[model.used]
+    cameras = [lens.camera for lens in model.lenses]
+    return Placement(cameras, model.world_from_camera, model.points, tracks, reasons, sorted(groups, key=len)[::-1])
+
+
+def _firm(pairs: Sequence[Pair]) -> list[Pair]:
+    return [pair for pair in pairs if pair.epipolar.inliers.sum() >= _FIRM]
