@@ -13,7 +13,9 @@ from numpy.typing import ArrayLike
 
 from equiview.arrays import Floats
 from equiview.errors import InputError
+from equiview.formats.gltf import write_glb
 from equiview.formats.ply import write_ply
+from equiview.formats.tum import write_tum
 from equiview.scene import Scene
 from equiview.scene.folder import REPORT, find_report
 from equiview.viewer import TO_SEND, Exhibit, Result, open_result, write_page
@@ -63,8 +65,6 @@ def _write_ply(path: Path, result: Scene, _title: str) -> None:
 
 
 def _write_glb(path: Path, result: Scene, _title: str) -> None:
-    from equiview.formats.gltf import write_glb
-
     exhibit = Exhibit.of(result)
     views = [(shot.name, shot.camera, shot.world_from_camera) for shot in exhibit.shots if shot.camera]
     write_glb(path, exhibit.points, exhibit.colors, views, exhibit.frusta()[: len(views)])
@@ -75,8 +75,6 @@ def _write_html(path: Path, result: Scene, title: str) -> None:
 
 
 def _write_tum(path: Path, result: Scene, _title: str) -> None:
-    from equiview.formats.tum import write_tum
-
     exhibit = Exhibit.of(result)
     if not any(shot.camera for shot in exhibit.shots):
         raise InputError("the result has no camera positions, so it has no trajectory; export it as .npz")

@@ -11,7 +11,6 @@ from typing import Any
 import numpy as np
 
 from equiview.arrays import Floats, Ints
-from equiview.geometry import Similarity
 from equiview.parallel import thread_map
 from equiview.viewer.exhibit import Exhibit
 
@@ -23,11 +22,15 @@ _NORMAL_LEVELS = 15
 _FARTHEST_CELL = 2**30
 
 
-def pack_cloud(exhibit: Exhibit, page_from_world: Similarity, limit: int) -> dict[str, Any]:
-    """At most `limit` points, spread evenly. In the page's frame most of them must be within 1 of the origin."""
-    order = _morton_order(exhibit.points, *exhibit.ball)
-    order = order[np.linspace(0, len(order) - 1, min(len(order), limit)).round().astype(np.intp)]
-    points = page_from_world.points(exhibit.points.take(order, axis=0))
+def pack_cloud(exhibit: Exhibit, rotation: Floats, limit: int) -> dict[str, Any]:
+    """At most `limit` points, spread evenly. The exhibit's ball becomes the unit ball, turned by `rotation`."""
+    centre, radius = exhibit.ball
+    points = np.subtract(exhibit.points, centre, out=np.empty(exhibit.points.shape, np.float32))
+    points = points @ (rotation.T / radius).astype(np.float32)
+    order = _morton_order(points)
+    if len(order) > limit:
+        order = order[np.arange(limit) * len(order) // limit]
+    points = points.take(order, axis=0)
     gaps = _gaps(points)
     step = float(np.clip(np.quantile(gaps, 0.1) / _STEPS_PER_GAP, 2.0**-20, _COARSEST_STEP))
 
@@ -36,8 +39,8 @@ def pack_cloud(exhibit: Exhibit, page_from_world: Similarity, limit: int) -> dic
         columns["colors"] = colors = exhibit.colors.take(order, axis=0).astype(np.uint8)
         colors[:, ::2] -= colors[:, 1:2]  # Red and blue mostly follow green.
     if exhibit.normals is not None:
-        normals = exhibit.normals.take(order, axis=0) @ page_from_world.rotation.T
-        columns["normals"] = np.rint(_NORMAL_LEVELS * normals).astype(np.int8)
+        normals = exhibit.normals.take(order, axis=0) @ (_NORMAL_LEVELS * rotation.T).astype(np.float32)
+        columns["normals"] = np.rint(normals).astype(np.int8)
     if exhibit.confidence is not None:
         columns["confidence"] = (100.0001 * exhibit.confidence[order, None].clip(0, 1)).astype(np.uint8)
 
@@ -51,14 +54,14 @@ def pack_cloud(exhibit: Exhibit, page_from_world: Similarity, limit: int) -> dic
     return packed
 
 
-def _morton_order(points: Floats, centre: Floats, radius: float) -> Ints:
-    """The order along a Z-shaped curve through a cube of 2²¹ cells a side, which reaches 16 radii from the centre."""
+def _morton_order(points: Floats) -> Ints:
+    """The order along a Z-shaped curve through a cube of 2²¹ cells a side, which reaches from −16 to 16."""
     spread = np.zeros(1, np.uint64)  # Becomes the table that moves bit i to bit 3i.
     for bit in range(21):
         spread = np.concatenate([spread, spread + np.uint64(1 << 3 * bit)])
     codes = np.zeros(len(points), np.uint64)
     for axis in range(3):
-        cells = ((points[:, axis] - centre[axis]) * (2**16 / radius) + 2**20).clip(0, 2**21 - 1).astype(np.intp)
+        cells = (points[:, axis] * 2**16 + 2**20).clip(0, 2**21 - 1).astype(np.int32)
         codes |= spread[cells] << np.uint64(axis)
     return np.argsort(codes)
 

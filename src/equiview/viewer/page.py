@@ -79,7 +79,7 @@ def _data(exhibit: Exhibit, budget: Budget) -> dict[str, Any]:
             exhibit.shots, page_from_world.points(exhibit.frusta()).round(7).tolist(), photos, strict=True
         )
     ]
-    cloud = pack_cloud(exhibit, page_from_world, budget.points)
+    cloud = pack_cloud(exhibit, rotation, budget.points)
     return {"cloud": cloud, "total": len(exhibit.points), "interior": _is_interior(exhibit), "views": views}
 
 
