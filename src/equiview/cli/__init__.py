@@ -3,6 +3,8 @@
 Each command is a function in the module of its name. Those modules import heavy packages only when they run.
 """
 
+import atexit
+import gc
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -42,6 +44,9 @@ def _options(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exit with 0 for a result, 1 for input that determines none, 2 for bad input or usage, and 130 on Ctrl-C."""
+    if arguments is None:  # The process is ours. Searching Numba's many objects for cycles would cost it 0.4 s.
+        gc.set_threshold(100_000)
+        atexit.register(gc.freeze)
     try:
         app(arguments, prog_name="equiview")
     except EquiviewError as error:

@@ -1,22 +1,20 @@
 """Progress on standard error: live bars in a terminal, and one line for each finished stage anywhere."""
 
 import logging
-import sys
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from numba.core import event
-from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeElapsedColumn
 
-from equiview.cli.console import note, warn
+from equiview.cli.console import note, terminal, warn
 from equiview.progress import Stage, watching
 
 
 @contextmanager
 def reporting() -> Iterator[None]:
-    console = Console(file=sys.stderr)
+    console = terminal(stderr=True)
     columns = TextColumn("{task.description:<34}", markup=False), BarColumn(), TextColumn("{task.fields[count]}")
     bars = Progress(
         *columns,

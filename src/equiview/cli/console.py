@@ -1,12 +1,15 @@
 """What all commands share. Results go to standard output, and everything else to standard error."""
 
-import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
-from typing import Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from rich.console import Console
 
 OutputOption = Annotated[Path, typer.Option("--output", "-o", metavar="OUT", help="The result folder to create.")]
 OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an earlier result, and nothing else.")]
@@ -14,19 +17,19 @@ OverwriteOption = Annotated[bool, typer.Option("--overwrite", help="Replace an e
 
 def say(text: str = "", style: str | None = None) -> None:
     """Print one line of the result, in a Rich `style`."""
-    _print(sys.stdout, text, style)
+    _print(text, style, stderr=False)
 
 
 def note(text: str) -> None:
-    _print(sys.stderr, text, "dim")
+    _print(text, "dim", stderr=True)
 
 
 def warn(text: str) -> None:
-    _print(sys.stderr, f"Warning: {text}", "yellow")
+    _print(f"Warning: {text}", "yellow", stderr=True)
 
 
 def fail(text: str) -> None:
-    _print(sys.stderr, f"Error: {text}", "red")
+    _print(f"Error: {text}", "red", stderr=True)
 
 
 @contextmanager
@@ -38,12 +41,18 @@ def progress_bars() -> Iterator[None]:
         yield
 
 
-def _print(stream: TextIO, text: str, style: str | None) -> None:
-    """Users' text stays text: it is never markup, and control characters are spelled out."""
+@cache
+def terminal(stderr: bool) -> "Console":
+    """One console for each stream, so that lines appear above the live progress bars and not inside them."""
     from rich.console import Console
-    from rich.text import Text
 
-    encoding = stream.encoding or "utf-8"
+    return Console(stderr=stderr, highlight=False, markup=False, emoji=False)
+
+
+def _print(text: str, style: str | None, stderr: bool) -> None:
+    """Users' text stays text: it is never markup, and control characters are spelled out."""
+    console = terminal(stderr)
     plain = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
-    plain = plain.encode(encoding, "backslashreplace").decode(encoding)
-    Console(file=stream, soft_wrap=True).print(Text(plain, style or ""))
+    console.print(
+        plain.encode(console.encoding, "backslashreplace").decode(console.encoding), style=style, soft_wrap=True
+    )

@@ -12,6 +12,7 @@ from equiview.scene.upright import level_rotation
 
 _BACKGROUND, _RULE, _LABEL, _CAMERA = (22, 24, 29), (52, 56, 66), (150, 156, 170), (255, 150, 60)
 _LOW_COLOR, _HIGH_COLOR = np.array([50, 110, 220]), np.array([170, 240, 210])  # For points without colours.
+_LIFTED = (34 + 221 * np.linspace(0, 1, 256) ** 0.95).astype(np.uint8)  # So that black shows on the background.
 _SIZE = (1500, 900)
 _PANELS = [  # Label; left, top, width and height; degrees round from behind the cameras, and above the horizon.
     ("", (0, 0, 1040, 900), (20, 25)),
@@ -36,7 +37,7 @@ def draw_preview(
     shown = shown[np.linspace(0, len(shown) - 1, min(len(shown), _MAX_POINTS)).astype(int)]
     points, poses = points[shown] @ rotation.T, make_poses(rotation, np.zeros(3)) @ poses
     bulk = _bulk(points)
-    colors = _height_colors(points, bulk) if colors is None else colors[shown]
+    colors = _height_colors(points, bulk) if colors is None else _LIFTED[colors[shown]]
 
     subject = np.concatenate([bulk, poses[:, :3, 3]]) if len(bulk) + len(poses) else np.zeros((1, 3))
     centre, radius = (subject.min(0) + subject.max(0)) / 2, float(np.linalg.norm(np.ptp(subject, axis=0))) / 2 or 1.0
