@@ -1,4 +1,5 @@
 import logging
+import os
 import subprocess
 import sys
 
@@ -29,3 +30,13 @@ def test_help_loads_nothing_heavy():
     run = subprocess.run(command, capture_output=True, text=True, check=True)
     assert "--sparse" in run.stdout
     assert not {line.split()[-1] for line in run.stderr.splitlines()} & {"numpy", "numba", "PIL", "cv2", "torch"}
+
+
+def test_a_message_erases_the_live_bar_before_it_is_printed():
+    script = (
+        "from equiview.cli.console import *; from equiview.progress import stage\n"
+        "with progress_bars(), stage('Working'): warn('here')"
+    )
+    terminal = {"TTY_COMPATIBLE": "1", "TERM": "xterm", "NO_COLOR": "1"}
+    shown = subprocess.run([sys.executable, "-c", script], env=os.environ | terminal, capture_output=True).stderr
+    assert b"Working" in shown.split(b"\x1b[2KWarning: here\n")[1]

@@ -34,6 +34,7 @@ def reporting() -> Iterator[None]:
         bars.update(tasks[stage], completed=stage.done, total=stage.total, count=count)
         if stage.seconds is not None:
             bars.remove_task(tasks.pop(stage))
+            bars.refresh()
             note(f"{stage.name:<34} {stage.seconds:6.1f} s")
 
     with bars, watching(show), _library_log(), event.install_listener("numba:compile", _FirstCompilation()):

@@ -42,7 +42,7 @@ def progress_bars() -> Iterator[None]:
 
 
 @cache
-def terminal(stderr: bool) -> "Console":
+def terminal(*, stderr: bool) -> "Console":
     """One console for each stream, so that lines appear above the live progress bars and not inside them."""
     from rich.console import Console
 
@@ -51,7 +51,7 @@ def terminal(stderr: bool) -> "Console":
 
 def _print(text: str, style: str | None, stderr: bool) -> None:
     """Users' text stays text: it is never markup, and control characters are spelled out."""
-    console = terminal(stderr)
+    console = terminal(stderr=stderr)
     plain = "".join(letter if letter.isprintable() else ascii(letter)[1:-1] for letter in text)
     console.print(
         plain.encode(console.encoding, "backslashreplace").decode(console.encoding), style=style, soft_wrap=True
