@@ -18,6 +18,7 @@ from equiview.errors import EquiviewError, InputError
 
 COMMANDS = [
     "reconstruct",
+    "embed",
     "view",
     "export",
 ]
