@@ -22,8 +22,8 @@ def floor():
     return views_with_depth(synthetic.plane(), synthetic.orbit(8, radius=3, elevation=75))
 
 
-def fused(views, **options):
-    return fuse(Scene(views, np.zeros((0, 3)), np.zeros((0, 3), np.uint8)), **options)
+def fused(views):
+    return fuse(Scene(views, np.zeros((0, 3)), np.zeros((0, 3), np.uint8)))
 
 
 def sample(array, count=1000):
@@ -74,7 +74,7 @@ def test_noise_is_averaged_away(floor):
     rng = np.random.default_rng(0)
     noisy = [replace(view, depth=view.depth * rng.normal(1, 0.002, view.depth.shape)) for view in floor]
     alone, together = (
-        np.median(np.abs(fused(views, min_views=len(views)).points[:, 2])) for views in (noisy[:1], noisy)
+        np.median(np.abs(fused(views).points[:, 2])) for views in (noisy[:1], noisy)
     )
     assert together < 0.5 * alone
 

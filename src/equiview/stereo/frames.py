@@ -38,9 +38,11 @@ class Frame:
         lens[:2, :3] = [[c.fx, 0, c.cx - 0.5], [0, c.fy, c.cy - 0.5]]
         return lens @ invert_poses(self.world_from_camera)
 
-    def resized(self, pixels: float) -> "Frame":
-        """The same view with about that many pixels."""
+    def shrunk(self, pixels: float) -> "Frame":
+        """The same view with about that many pixels, if it has clearly more."""
         scale = np.sqrt(pixels / (self.camera.width * self.camera.height))
+        if scale > 0.95:
+            return self
         width, height = (max(_MIN_SIDE, round(scale * side)) for side in self.size)
         return Frame(self.camera.resized(width, height), self.world_from_camera)
 
