@@ -1,3 +1,4 @@
+import os
 import shutil
 
 import numpy as np
@@ -118,6 +119,12 @@ def test_bad_options_exit_with_2(tmp_path, photos, capsys, options, cause):
     assert run(photos, "-o", tmp_path / "out", *options) == 2
     assert cause in capsys.readouterr().err
     assert not any(tmp_path.iterdir())
+
+
+def test_depth_maps_too_large_for_the_memory_are_refused(photos, monkeypatch):
+    monkeypatch.setattr(os, "sysconf", lambda name: 1000, raising=False)
+    with pytest.raises(equiview.InputError, match="lower --depth-pixels"):
+        equiview.reconstruct(photos)
 
 
 def test_one_photo_exits_with_2_and_unrelated_photos_with_1(tmp_path, photos, capsys):

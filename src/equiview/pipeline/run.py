@@ -4,19 +4,16 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
-from equiview.capture import Capture, Inputs, read_capture
-from equiview.errors import InputError, ReconstructionError
+from equiview.capture import Inputs, read_capture
 from equiview.pipeline.assemble import build_scene
+from equiview.pipeline.checks import check_capture, check_choices, check_memory
 from equiview.pipeline.depths import with_given_depths
 from equiview.pipeline.frame import settle_frame
 from equiview.pipeline.priors import PathLike, Priors
 from equiview.progress import Stage, watching
 from equiview.scene import Scene
-from equiview.scene.report import some_of
 
 logger = logging.getLogger(__name__)
-
-_DEPTH_PIXELS = range(1_000, 20_000_001)
 
 
 def reconstruct(
@@ -38,10 +35,14 @@ def reconstruct(
     The options are those of `equiview reconstruct`. Raises `InputError` for unusable input, and
     `ReconstructionError` for photos that determine no sound scene.
     """
-    _check_choices(sparse, depth_pixels, model, fast, device)
+    check_choices(sparse, depth_pixels, model, fast, device)
     priors, stages = Priors(masks, cameras, focal, depths, distance), dict[Stage, None]()
     with watching(stages.setdefault):
-        capture = priors.attach(_enough(read_capture(inputs, priors.folders)))
+        capture = read_capture(inputs, priors.folders)
+        check_capture(capture)
+        if not sparse:
+            check_memory(capture, depth_pixels)
+        capture = priors.attach(capture)
         known_distance = priors.find_distance(capture.photos)
         if model is None:
             from equiview.sfm import place_photos
@@ -61,33 +62,6 @@ def reconstruct(
     for warning in scene.report.warnings:
         logger.warning(warning)
     return replace(scene, report=replace(scene.report, timings=_timings(stages)))
-
-
-def _check_choices(
-    sparse: bool, depth_pixels: int | None, model: PathLike | None, fast: bool, device: str | None
-) -> None:
-    if model is None and (fast or device):
-        raise InputError(f"--{'fast' if fast else 'device'} applies only to a network; add --model, or leave it out")
-    if depth_pixels is not None and sparse:
-        raise InputError("--depth-pixels sizes the depth maps, which --sparse skips; leave one of them out")
-    if depth_pixels is not None and not _DEPTH_PIXELS[0] <= depth_pixels <= _DEPTH_PIXELS[-1]:
-        raise InputError(
-            f"--depth-pixels counts all pixels of a depth map, from {_DEPTH_PIXELS[0]:,} to {_DEPTH_PIXELS[-1]:,}; "
-            f"1000000 is about 1155×866, and {depth_pixels:,} is out of range"
-        )
-
-
-def _enough(capture: Capture) -> Capture:
-    for name, reason in capture.skipped:
-        logger.warning("skipped %s: %s", name, reason)
-    photos = capture.photos
-    if len(photos) == 1 and photos[0].time is not None:
-        raise ReconstructionError("the camera does not move in this video; walk around the subject while filming")
-    if len(photos) < 2:
-        found = f"only {photos[0].name} is usable" if photos else "none was found"
-        unusable = f" ({some_of([name for name, _ in capture.skipped])} could not be read)" if capture.skipped else ""
-        raise InputError(f"at least two photos are needed, but {found}{unusable}; give overlapping photos or a video")
-    return capture
 
 
 def _timings(stages: Iterable[Stage]) -> dict[str, float]:

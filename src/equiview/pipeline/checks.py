@@ -1,0 +1,52 @@
+"""Refusals that come before the work."""
+
+import logging
+import os
+
+from equiview.capture import Capture
+from equiview.errors import InputError, ReconstructionError
+from equiview.scene.report import some_of
+
+logger = logging.getLogger(__name__)
+
+_DEPTH_PIXELS = range(1_000, 20_000_001)
+_BYTES_PER_DEPTH_PIXEL = (
+    17  # At the least: each view's picture, unchecked depth, depth and confidence are held at once.
+)
+
+
+def check_choices(sparse: bool, depth_pixels: int | None, model: object, fast: bool, device: str | None) -> None:
+    if model is None and (fast or device):
+        raise InputError(f"--{'fast' if fast else 'device'} applies only to a network; add --model, or leave it out")
+    if depth_pixels is not None and sparse:
+        raise InputError("--depth-pixels sizes the depth maps, which --sparse skips; leave one of them out")
+    if depth_pixels is not None and not _DEPTH_PIXELS[0] <= depth_pixels <= _DEPTH_PIXELS[-1]:
+        raise InputError(
+            f"--depth-pixels counts all pixels of a depth map, from {_DEPTH_PIXELS[0]:,} to {_DEPTH_PIXELS[-1]:,}; "
+            f"1000000 is about 1155×866, and {depth_pixels:,} is out of range"
+        )
+
+
+def check_capture(capture: Capture) -> None:
+    for name, reason in capture.skipped:
+        logger.warning("skipped %s: %s", name, reason)
+    photos = capture.photos
+    if len(photos) == 1 and photos[0].time is not None:
+        raise ReconstructionError("the camera does not move in this video; walk around the subject while filming")
+    if len(photos) < 2:
+        found = f"only {photos[0].name} is usable" if photos else "none was found"
+        unusable = f" ({some_of([name for name, _ in capture.skipped])} could not be read)" if capture.skipped else ""
+        raise InputError(f"at least two photos are needed, but {found}{unusable}; give overlapping photos or a video")
+
+
+def check_memory(capture: Capture, depth_pixels: int | None) -> None:
+    """Refuse depth maps that cannot fit in this machine's memory, where the system tells how much it has."""
+    from equiview.stereo import DEPTH_PIXELS
+
+    pixels = sum(min(depth_pixels or DEPTH_PIXELS, photo.width * photo.height) for photo in capture.photos)
+    needed = _BYTES_PER_DEPTH_PIXEL * pixels
+    if hasattr(os, "sysconf") and needed > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
+        raise InputError(
+            f"depth maps for {len(capture.photos):,} photos need over {needed / 1e9:.1f} GB, and this machine has "
+            f"{memory / 1e9:.1f} GB; lower --depth-pixels, or use --sparse"
+        )
