@@ -53,6 +53,13 @@ def group_rows(labels: Ints, count: int) -> tuple[Ints, Ints]:
     return np.argsort(labels, kind="stable"), starts
 
 
+def rank_within(labels: Ints, key: Ints) -> Ints:
+    """Each row's place among the rows with its label, by ascending `key`, from 0. Ties keep their order."""
+    order, rank = np.lexsort((key, labels)), np.empty(len(labels), np.int64)
+    rank[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    return rank
+
+
 def _indices(values: ArrayLike, name: str) -> Ints:
     array = np.asarray(values)
     whole = array.dtype.kind in "iu" or (array.dtype.kind == "f" and bool(np.all(np.mod(array, 1) == 0)))

@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints, Pixels
+from equiview.tracks import rank_within
 
 _CONTRAST = 0.008  # A fifth of OpenCV's default, for bare walls; busy photos are held back by `most`.
 _GRID = 8  # Cells along each side, among which the features are spread.
@@ -32,7 +33,7 @@ def detect(gray: Pixels, mask: Bools | None, photo_size: tuple[int, int], pixels
     size = max(16, round(gray.shape[1] * scale)), max(16, round(gray.shape[0] * scale))
     small = cv2.resize(gray, size, interpolation=cv2.INTER_AREA if scale <= 1 else cv2.INTER_CUBIC)
     small = cv2.normalize(small, small.copy(), 0, 255, cv2.NORM_MINMAX)
-    sift = cv2.SIFT.create(2 * most, 3, _CONTRAST, 10, 1.6, cv2.CV_8U, True)
+    sift = cv2.SIFT.create(3 * most // 2, 3, _CONTRAST, 10, 1.6, cv2.CV_8U, True)
     keypoints, descriptors = sift.detectAndCompute(small, None if mask is None else _usable(mask, size))
     table = np.array([(*each.pt, each.size, each.angle, each.response) for each in keypoints]).reshape(-1, 5)
     descriptors = np.empty((0, 128), np.uint8) if descriptors is None else descriptors
@@ -56,7 +57,4 @@ def _usable(mask: Bools, size: tuple[int, int]) -> Pixels:
 def _spread(positions: Floats) -> Ints:
     """An order for positions in the unit square, given strongest first, in which the cells of a grid take turns."""
     cell = (positions * _GRID).astype(int) @ (1, _GRID)
-    by_cell = np.argsort(cell, kind="stable")
-    turn = np.empty(len(cell), int)
-    turn[by_cell] = np.arange(len(cell)) - np.searchsorted(cell[by_cell], cell[by_cell])
-    return np.argsort(turn, kind="stable")
+    return np.argsort(rank_within(cell, np.arange(len(cell))), kind="stable")

@@ -77,6 +77,9 @@ class MatchGraph:
     def _verify(self, a: int, b: int) -> Pair | None:
         first, second = self._features[a], self._features[b]
         matches = match(first, second, self._vectors[a], self._vectors[b])
+        # A watermark, a date stamp or dirt on the lens stays put; in a near copy of a photo, much more does.
+        moved = np.linalg.norm(first.xy[matches[:, 0]] - second.xy[matches[:, 1]], axis=1) > first.pixel / 4
+        matches = matches if np.sum(~moved) > 0.2 * len(first.xy) else matches[moved]
         epipolar = fit_epipolar(first.xy[matches[:, 0]], second.xy[matches[:, 1]], max(first.pixel, second.pixel))
         return epipolar and Pair(a, b, matches, epipolar)
 

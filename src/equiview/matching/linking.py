@@ -10,6 +10,8 @@ from equiview.geometry.two_view import Epipolar
 from equiview.parallel import kernel
 from equiview.tracks import Tracks
 
+FIRM = 40  # Verified matches from which two views surely overlap. Repeated patterns alone seldom give as many.
+
 
 @dataclass(frozen=True, eq=False)
 class Pair:

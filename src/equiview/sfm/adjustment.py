@@ -9,7 +9,7 @@ from equiview.mpe import BLOCK, Estimate, Prior, Problem, SolverOptions, solve
 from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks, with_lens
 from equiview.sfm.lenses import LensBlocks
 from equiview.sfm.model import Model
-from equiview.tracks import Tracks
+from equiview.tracks import Tracks, group_rows, rank_within
 
 _LOSS_SCALE = 2.0  # Times the median error.
 # Neighbouring observations err alike, so they are worth less against a prior than their number says.
@@ -88,6 +88,12 @@ def errors(model: Model) -> Floats:
     return pinhole.errors(bundle.start) * np.sqrt(pinhole.weight)
 
 
+def view_errors(model: Model) -> Floats:
+    """Each view's median error in units of noise; NaN where it uses no observation."""
+    rows, starts = group_rows(model.tracks.view[model.used], model.view_count)
+    return np.array([np.median(part) if len(part) else np.nan for part in np.split(errors(model)[rows], starts[1:-1])])
+
+
 def _pivots(model: Model, seen: Tracks) -> Floats:
     """The middle of what each view sees. Near points count for more, so that the horizon does not drag it away."""
     points = model.points[seen.point]
@@ -101,17 +107,8 @@ def _thinned(model: Model, per_view: int) -> Bools:
     rows = np.flatnonzero(model.used)
     view, point = model.tracks.view[rows], model.tracks.point[rows]
     lengths = model.track_lengths()[point]
-    sizes = np.array([(lens.camera.width, lens.camera.height) for lens in model.lenses])
-    cell = view * 64 + np.clip(8 * model.tracks.xy[rows] / sizes[view], 0, 7).astype(int) @ (1, 8)
-    turn = _rank(cell, -np.minimum(lengths, 6))
+    turn = rank_within(model.cells(8)[rows], -np.minimum(lengths, 6))
     # A point brings all its observations along, so each view needs to choose only a part of its quota.
     chosen = np.zeros(len(model.points), bool)
-    chosen[point[_rank(view, turn) < per_view // 3]] = True
+    chosen[point[rank_within(view, turn) < per_view // 3]] = True
     return model.used & chosen[model.tracks.point]
-
-
-def _rank(group: Ints, key: Ints) -> Ints:
-    """Each row's place within its group, by ascending `key`."""
-    order, rank = np.lexsort((key, group)), np.empty(len(group), np.int64)
-    rank[order] = np.arange(len(group)) - np.searchsorted(group[order], group[order])
-    return rank

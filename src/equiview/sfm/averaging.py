@@ -7,7 +7,7 @@ from scipy.sparse.linalg import splu
 from scipy.spatial.transform import Rotation
 
 from equiview.arrays import Floats, Ints
-from equiview.geometry import rotation_angles
+from equiview.geometry import nearest_rotations, rotation_angles
 
 _CYCLE_TOLERANCE = np.radians(3)
 
@@ -79,6 +79,6 @@ def _along_strongest_tree(edges: Ints, relative: Floats, trust: Floats, count: i
         a, b = edges[edge]
         if group[a] != group[b]:
             moving = group == group[b]
-            rotations[moving] = rotations[moving] @ (rotations[b].T @ relative[edge] @ rotations[a])
+            rotations[moving] = rotations[moving] @ nearest_rotations(rotations[b].T @ relative[edge] @ rotations[a])
             group[moving] = group[a]
     return rotations

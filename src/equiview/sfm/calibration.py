@@ -8,9 +8,8 @@ from equiview.arrays import Floats
 from equiview.mpe.layout import Layout
 from equiview.mpe.normal_equations import NormalEquations
 from equiview.mpe.pinhole import LensTerm, lens_block, with_lens
-from equiview.sfm.adjustment import Bundle, adjust, errors
+from equiview.sfm.adjustment import Bundle, adjust, view_errors
 from equiview.sfm.model import Model
-from equiview.tracks import group_rows
 
 _PER_VIEW = 450
 _SUPPORTED = 0.5  # A term is freed if the data would narrow its spread among real cameras to this share or less.
@@ -26,12 +25,6 @@ def focal_deviations(model: Model) -> Floats:
     """How uncertain each view's focal length is, as a share of it; 0 where it was given."""
     bundle = Bundle.of(model, _PER_VIEW)
     return (_deviations(bundle)[:, LensTerm.FOCAL] / bundle.lenses.values()[:, LensTerm.FOCAL])[bundle.lenses.of_view]
-
-
-def view_errors(model: Model) -> Floats:
-    """Each view's median error in units of noise; NaN where it uses no observation."""
-    rows, starts = group_rows(model.tracks.view[model.used], model.view_count)
-    return np.array([np.median(part) if len(part) else np.nan for part in np.split(errors(model)[rows], starts[1:-1])])
 
 
 def _separate_lenses(model: Model) -> Model:

@@ -11,7 +11,9 @@ from equiview.sfm.lenses import GUESSED, Lens, number
 _ZOOMS = np.linspace(-1.3, 2.1, 35)  # Logs of factors on the first guess: fields of view from 125° down to 7°.
 _PAIRS_PER_LENS = 60
 _SWEEPS = 4
-_FLOOR = 0.005  # Distortion and an off-centre principal point part the singular values by about this share.
+# The share by which the singular values may differ is at least what distortion and an off-centre principal point
+# cause, and at most what the linearised noise model can be trusted for.
+_FLOOR, _CEILING = 0.005, 0.15
 
 
 def estimate_focals(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens]:
@@ -25,7 +27,7 @@ def estimate_focals(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens]
         return list(lenses)
     shared, shared_cost = _search(lenses, pairs)
     if len(pairs) > 1.5 * len(lenses) and not all(lens.vouched for lens in lenses) and shared_cost > 1:
-        apart, apart_cost = _search([each if each.vouched else each.alone(v) for v, each in enumerate(shared)], pairs)
+        apart, apart_cost = _search([each if each.vouched else each.alone(v) for v, each in enumerate(lenses)], pairs)
         if apart_cost < 0.5 * shared_cost:
             return apart
     return shared
@@ -50,7 +52,7 @@ def _as_if_turning(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens] 
 
 
 def _search(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> tuple[list[Lens], float]:
-    """Scan all guessed focal lengths together, then each in turn. Also returns the mean cost of a pair."""
+    """Scan each guessed focal length in turn, then all together, a few times. Also returns the mean cost of a pair."""
     views = np.array([(pair.first, pair.second) for pair in pairs])
     matrices = np.array([lens.camera.matrix for lens in lenses])
     fundamental = np.array([pair.epipolar.fundamental for pair in pairs])
@@ -64,7 +66,7 @@ def _search(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> tuple[list[Lens], 
     optics, guessed = number([lens.optics for lens in lenses]), np.array([lens.doubt == GUESSED for lens in lenses])
     groups = [optics == label for label in np.unique(optics[guessed])]
     zooms = np.zeros(len(lenses))
-    for moving in [guessed] if len(groups) == 1 else [guessed, *groups] * _SWEEPS:
+    for moving in [guessed] if len(groups) == 1 else [*groups, guessed] * _SWEEPS:
         rows = np.flatnonzero(moving[views].any(1))
         rows = rows[:: len(rows) // _PAIRS_PER_LENS + 1]
         trials = zooms + np.where(moving, _ZOOMS[:, None] - zooms[moving].mean(), 0)
@@ -90,4 +92,4 @@ def _costs(fundamental: Floats, covariance: Floats, first: Floats, second: Float
     gradients = np.stack([entry(0, 0) - entry(1, 1), entry(0, 1) + entry(1, 0), entry(2, 2)], -2)
     gradients /= values[..., :1, None]
     spread = gradients @ covariance @ gradients.swapaxes(-1, -2) + np.diag([_FLOOR**2, _FLOOR**2, 1e-14])
-    return np.log1p((1 - values[..., 1] / values[..., 0]) ** 2 * np.linalg.inv(spread)[..., 0, 0])
+    return np.log1p((1 - values[..., 1] / values[..., 0]) ** 2 * (np.linalg.inv(spread)[..., 0, 0] + _CEILING**-2))

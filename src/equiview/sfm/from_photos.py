@@ -60,7 +60,7 @@ def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, list[Pa
     graph = MatchGraph(pictures.features)
     best = attempt()
     if (missing := ~best[0].placed).any():
-        graph.retry(missing, pictures.finer_features(np.flatnonzero(missing | graph.partners(missing, 3))))
+        graph.retry(missing, pictures.finer_features(np.flatnonzero(missing | graph.partners(missing, 4))))
         best = max(best, attempt(), key=worth)
     if error := verdict.refusal(*best):
         raise error

@@ -10,7 +10,7 @@ from equiview.geometry import invert_poses
 from equiview.geometry.two_view import TOLERANCE, epipolar_errors, essential
 from equiview.matching.linking import Pair, link
 from equiview.mpe.pinhole import LensTerm
-from equiview.sfm.adjustment import adjust, errors
+from equiview.sfm.adjustment import adjust, errors, view_errors
 from equiview.sfm.focal import estimate_focals
 from equiview.sfm.lenses import Lens
 from equiview.sfm.model import FITS, Model
@@ -20,6 +20,8 @@ from equiview.tracks import Tracks
 
 _PER_VIEW = 300  # Observations per view that suffice until the final adjustment.
 _STARTS = 3
+_EXPLAINED = 0.97  # The share of verified matches that a model must agree with to need no second start.
+_MISFIT = 3.0
 
 
 def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
@@ -27,15 +29,18 @@ def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) 
     lenses, best = estimate_focals(lenses, pairs), Model.unplaced(list(lenses), keypoints)
     for _ in range(_STARTS):
         model = _started(lenses, keypoints, pairs)
-        best = max(best, model, key=lambda each: each.used.sum())
+        if not model.used.any():
+            break
+        agreeing = _agreeing_matches(model, keypoints, pairs)
+        model = grow(_without_misfits(model).triangulated(2 * FITS, link(keypoints, agreeing)))
+        best = max(best, model, key=lambda each: (each.placed.sum(), each.used.sum()))
         # Motions read through a wrong lens are wrong, so start again if the lens has turned out otherwise.
         zoom = np.log([new.camera.fx / old.camera.fx for new, old in zip(model.lenses, lenses, strict=True)])
-        if best is not model or np.quantile(np.abs(zoom), 0.9) < 0.1:
+        explained = sum(map(len, agreeing)) / sum(len(pair.inliers) for pair in pairs)
+        if best is not model or np.quantile(np.abs(zoom), 0.9) < 0.1 or (model.placed.all() and explained > _EXPLAINED):
             break
         lenses = model.lenses
-    if not best.used.any():
-        return best
-    return grow(best.triangulated(2 * FITS, link(keypoints, _agreeing_matches(best, keypoints, pairs))))
+    return best
 
 
 def grow(model: Model) -> Model:
@@ -66,6 +71,12 @@ def _started(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Mo
     model = replace(model, world_from_camera=poses).triangulated(20 * FITS, link(keypoints, matches))
     model = adjust(model, 8, _PER_VIEW, 1e-2).triangulated(4 * FITS)
     return prune(adjust(model.freeing(LensTerm.K1), 12, _PER_VIEW, 3e-3).triangulated())
+
+
+def _without_misfits(model: Model) -> Model:
+    """Take out views that fit far worse than the rest: they sit in a false minimum, and resection may do better."""
+    misses = view_errors(model)
+    return model.without((misses > _MISFIT * np.nanmedian(misses)) & (misses > FITS / 4))
 
 
 def _agreeing_matches(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> list[Ints]:

@@ -64,6 +64,12 @@ class Model:
         focals = np.array([lens.camera.fx for lens in self.lenses])
         return 1 / (np.sqrt(self.tracks.weight) * focals[self.tracks.view])
 
+    def cells(self, side: int) -> Ints:
+        """For each observation, a number for its view and its cell in a grid of `side` by `side`."""
+        sizes = np.array([(lens.camera.width, lens.camera.height) for lens in self.lenses])[self.tracks.view]
+        column, row = np.clip(side * self.tracks.xy / sizes, 0, side - 1).astype(np.int64).T
+        return (self.tracks.view * side + row) * side + column
+
     def parallax(self) -> Floats:
         """For each point, about the angle between two of its used rays; 0 when it has none."""
         seen, lengths = self.tracks[self.used], self.track_lengths()

@@ -6,6 +6,7 @@ distances, which gives the ratio of their baselines. Unlike directions alone, th
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,13 +21,14 @@ from equiview.geometry.two_view import (
     essential,
     fit_motions,
 )
-from equiview.matching.linking import Pair
+from equiview.matching.linking import FIRM, Pair
 from equiview.parallel import thread_map
 from equiview.sfm.averaging import average, average_rotations, components
 from equiview.sfm.model import Model
 
 _ROTATION_TOLERANCE = np.radians(6)
 _CENTRE_TOLERANCE = 6.0  # In units of the noise that `_centres` expects.
+_CELLS = 20  # Along each side of a picture.
 _LEAST_SHARED = 3  # Keypoints that two pairs need in common for their baselines to be compared.
 
 
@@ -63,7 +65,7 @@ def start_poses(model: Model, pairs: Sequence[Pair]) -> tuple[Floats, list[Ints]
     if not any(edge.moved for edge in edges):
         return poses, []
 
-    edges, baselines = _baselines(edges)
+    edges, baselines = _baselines(edges, model.cells(_CELLS))
     centres, agrees = _centres(edges, baselines, camera_from_world)
     edges = [edge for edge, kept in zip(edges, agrees, strict=True) if kept]
     labels = components(_views(edges), count)
@@ -98,16 +100,20 @@ def _trust(edges: Sequence[_Edge]) -> Floats:
     return np.array([len(edge.matches) for edge in edges], float)
 
 
-def _baselines(edges: list[_Edge]) -> tuple[list[_Edge], Floats]:
+def _baselines(edges: list[_Edge], cells: Ints) -> tuple[list[_Edge], Floats]:
     """The edges whose baselines can be put in one unit, and those baselines. The typical distance to a point is 1."""
     moved, still = [edge for edge in edges if edge.moved], [edge for edge in edges if not edge.moved]
-    couples, log_ratios, noise, shared = _baseline_ratios(moved)
-    logs = np.zeros(len(moved))
-    if len(couples):
-        values, misses = average(couples, log_ratios[:, None], noise, np.sqrt(shared), len(moved))
-        logs, couples = values[:, 0], couples[misses < 4]
-    labels, views = components(couples, len(moved)), _views(moved)
-    reach = np.bincount(np.unique(np.column_stack([np.repeat(labels, 2), views.ravel()]), axis=0)[:, 0])
+    ratios = _baseline_ratios(moved, np.arange(len(cells)))
+    logs, labels = _log_baselines(ratios, len(moved))
+    firm = _trust(moved) >= FIRM
+    if len(np.unique(labels[firm])) > 1:
+        # Across wide baselines no keypoint may be in two pairs, but neighbouring keypoints lie about equally far away.
+        rough = _baseline_ratios(moved, cells)
+        bridges = firm[rough.couples].all(1) & (np.ptp(labels[rough.couples], axis=1) > 0) & (rough.noise < 0.2)
+        ratios = _Ratios(*(np.concatenate([exact, near[bridges]]) for exact, near in zip(ratios, rough, strict=True)))
+        logs, labels = _log_baselines(ratios, len(moved))
+
+    reach = np.bincount(np.unique(np.column_stack([np.repeat(labels, 2), _views(moved).ravel()]), axis=0)[:, 0])
     chosen = np.flatnonzero(labels == np.lexsort((np.bincount(labels, _trust(moved)), reach))[-1])
     moved = [moved[index] for index in chosen]
     baselines = np.exp(logs[chosen] - logs[chosen].mean())
@@ -115,26 +121,38 @@ def _baselines(edges: list[_Edge]) -> tuple[list[_Edge], Floats]:
     return moved + still, np.concatenate([baselines, np.zeros(len(still))])
 
 
-def _baseline_ratios(edges: Sequence[_Edge]) -> tuple[Ints, Floats, Floats, Ints]:
-    """Couples of edges (C, 2), the log of the second's baseline over the first's, its noise, and on how many keypoints."""
-    keypoint = np.concatenate([edge.matches.ravel() for edge in edges])
+class _Ratios(NamedTuple):
+    couples: Ints  # (C, 2) edges
+    logs: Floats  # Of the second's baseline over the first's.
+    noise: Floats
+    shared: Ints  # How many distances were compared.
+
+
+def _baseline_ratios(edges: Sequence[_Edge], places: Ints) -> _Ratios:
+    """Compare the edges' distances to keypoints that have the same number in `places`."""
+    place = places[np.concatenate([edge.matches.ravel() for edge in edges])]
     distance = np.concatenate([edge.distances.ravel() for edge in edges])
     precision = np.concatenate([np.repeat(edge.precision, 2) for edge in edges])
     index = np.repeat(np.arange(len(edges)), [edge.matches.size for edge in edges])
 
-    # Compare each distance with the most precise one to the same keypoint.
     rows = np.flatnonzero(precision > 0)
-    rows = rows[np.lexsort((-precision[rows], keypoint[rows]))]
-    best = rows[np.searchsorted(keypoint[rows], keypoint[rows])]
-    rows, best = rows[rows != best], best[rows != best]
-    log_ratio, key = np.log(distance[best] / distance[rows]), index[best] * len(edges) + index[rows]
+    rows = rows[np.argsort(place[rows] + 1 / (2 + precision[rows]))]
+    best = rows[np.searchsorted(place[rows], place[rows])]  # The most precise distance to each place.
+    rows, best = rows[index[rows] != index[best]], best[index[rows] != index[best]]
+    logs, key = np.log(distance[best] / distance[rows]), index[best] * len(edges) + index[rows]
 
-    order = np.lexsort((log_ratio, key))
+    order = np.lexsort((logs, key))
     keys, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
-    low, median, high = (log_ratio[order][starts + counts * quarter // 4] for quarter in (1, 2, 3))
-    noise = 0.01 + (high - low) + 1 / precision[rows[order][starts + counts // 2]]
-    enough = counts >= _LEAST_SHARED
-    return np.column_stack(np.divmod(keys, len(edges)))[enough], median[enough], noise[enough], counts[enough]
+    keys, starts, counts = (column[counts >= _LEAST_SHARED] for column in (keys, starts, counts))
+    low, median, high = (order[starts + counts * quarter // 4] for quarter in (1, 2, 3))
+    noise = 0.01 + logs[high] - logs[low] + 1 / precision[rows[median]]
+    return _Ratios(np.column_stack(np.divmod(keys, len(edges))), logs[median], noise, counts)
+
+
+def _log_baselines(ratios: _Ratios, count: int) -> tuple[Floats, Ints]:
+    """The log of each edge's baseline, and a label that is equal where they are in the same unit."""
+    logs, misses = average(ratios.couples, ratios.logs[:, None], ratios.noise, np.sqrt(ratios.shared), count)
+    return logs[:, 0], components(ratios.couples[misses < 4], count)
 
 
 def _centres(edges: Sequence[_Edge], baselines: Floats, camera_from_world: Floats) -> tuple[Floats, Bools]:

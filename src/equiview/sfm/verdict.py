@@ -6,14 +6,13 @@ import numpy as np
 
 from equiview.arrays import Bools
 from equiview.errors import ReconstructionError
-from equiview.matching.linking import Pair
+from equiview.matching.linking import FIRM, Pair
 from equiview.placement import Placement
 from equiview.sfm.averaging import components
 from equiview.sfm.model import Model
 from equiview.tracks import Tracks
 
 _LEAST_PARALLAX = np.radians(0.8)  # Of the best quarter of the points.
-_FIRM = 30  # Verified matches, from which two views surely overlap.
 _LEAST_OBSERVATIONS = 60
 
 
@@ -61,4 +60,4 @@ def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
 
 
 def _firm(pairs: Sequence[Pair]) -> list[Pair]:
-    return [pair for pair in pairs if pair.epipolar.inliers.sum() >= _FIRM]
+    return [pair for pair in pairs if pair.epipolar.inliers.sum() >= FIRM]
