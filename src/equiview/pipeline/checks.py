@@ -10,9 +10,7 @@ from equiview.scene.report import some_of
 logger = logging.getLogger(__name__)
 
 _DEPTH_PIXELS = range(1_000, 20_000_001)
-_BYTES_PER_DEPTH_PIXEL = (
-    17  # At the least: each view's picture, unchecked depth, depth and confidence are held at once.
-)
+_BYTES_PER_DEPTH_PIXEL = 17  # At the least: every picture, unchecked depth, depth and confidence is held at once.
 
 
 def check_choices(sparse: bool, depth_pixels: int | None, model: object, fast: bool, device: str | None) -> None:
