@@ -9,6 +9,7 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
 from typing import Any, TypeVar, cast
@@ -62,8 +63,13 @@ def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> 
     if _in_pool():
         yield from map(function, items)
     else:
-        with _native_pools().limit(limits=1, user_api="blas"):  # Its threads would only compete with ours.
+        with blas_threads(1):
             yield from _ordered(function, items)
+
+
+def blas_threads(count: int) -> AbstractContextManager[Any]:
+    """Limit BLAS within a block. Its idle threads spin for a while after each call, which slows ours down."""
+    return _native_pools().limit(limits=count, user_api="blas")
 
 
 def _ordered(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:

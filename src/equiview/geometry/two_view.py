@@ -8,11 +8,13 @@ import poselib
 
 from equiview.arrays import Bools, Floats
 from equiview.geometry.transforms import nearest_rotations, unit
+from equiview.tracks import rank_within
 
 LEAST_MATCHES = 12
 TOLERANCE = 1.5  # How far a match may miss its model, in units of its noise.
 IDEAL_CAMERA = {"model": "SIMPLE_PINHOLE", "width": 1, "height": 1, "params": [1.0, 0.0, 0.0]}
 _SAMPLE = 200  # Matches that a model is fitted to; all are then judged by it.
+_GRID = 12
 _POLISH = {"max_iterations": 10}
 
 
@@ -43,10 +45,17 @@ def fit_epipolar(first: Floats, second: Floats, noise: float) -> Epipolar | None
     """The geometry that explains most matches between pixels (M, 2), or None when too few agree."""
     if len(first) < LEAST_MATCHES:
         return None
-    a, b = _sample(first), _sample(second)
+    voters = _spread(first)
+    a, b = _sample(first[voters]), _sample(second[voters])
     options = {"max_epipolar_error": TOLERANCE * noise, "min_iterations": 20, "max_iterations": 1000}
     fundamental, _ = poselib.estimate_fundamental(a, b, options, _POLISH)
-    inliers = epipolar_errors(fundamental, _homogeneous(first), _homogeneous(second)) < TOLERANCE * noise
+
+    def agreeing() -> Bools:
+        return epipolar_errors(fundamental, _homogeneous(first), _homogeneous(second)) < TOLERANCE * noise
+
+    inliers = agreeing()
+    fundamental, _ = poselib.refine_fundamental(_sample(first[inliers]), _sample(second[inliers]), fundamental, _POLISH)
+    inliers = agreeing()
     if inliers.sum() < max(LEAST_MATCHES, 0.25 * len(first)):
         return None
     first, second = _sample(first[inliers]), _sample(second[inliers])
@@ -120,6 +129,13 @@ def _homography(first: Floats, second: Floats, noise: float) -> tuple[Floats, fl
     options = {"max_reproj_error": TOLERANCE * noise, "min_iterations": 8, "max_iterations": 8}
     homography, report = poselib.estimate_homography(_sample(first), _sample(second), options, _POLISH)
     return homography, float(np.mean(report["inliers"]))
+
+
+def _spread(xy: Floats) -> Bools:
+    """A few matches per cell of a grid, so that a model wins by the area that it explains: the background, as a rule."""
+    cell = (_GRID * (xy - xy.min(0)) / (np.ptp(xy, axis=0) + 1e-9)).astype(np.int64) @ (1, _GRID)
+    rank = rank_within(cell, np.zeros_like(cell))
+    return rank <= max(1, np.sort(rank)[min(len(rank) - 1, _SAMPLE // 4)])
 
 
 def _sample(rows: Floats) -> Floats:

@@ -11,7 +11,7 @@ from equiview.arrays import Floats, Ints
 from equiview.mpe import schur
 from equiview.mpe.layout import Chunk, Layout
 from equiview.mpe.problem import BLOCK, Estimate, Perspective
-from equiview.parallel import run_ranges, thread_stream
+from equiview.parallel import THREADS, blas_threads, run_ranges, thread_stream
 
 _ALWAYS_DENSE = 1200  # Unknowns up to which dense Cholesky beats a sparse factorisation whatever the sparsity.
 _DENSE_SHARE = 0.08  # Above that size, the share of non-zeros from which it still does.
@@ -77,10 +77,15 @@ class NormalEquations:
 
         It has a meaning only for parameters that do not depend on the world frame, such as a lens's.
         """
-        solve, _ = self._reduce(self.point_covariances(1e-10), 1e-10)
         picks = np.zeros((self.layout.unknown_count, len(unknowns)))
         picks[unknowns, np.arange(len(unknowns))] = 1
-        return solve(picks)[unknowns]
+        damping = 1e-10  # As little as rounding allows: it stands in for fixing the world frame.
+        while True:
+            try:
+                return self._reduce(self.point_covariances(damping), damping)[0](picks)[unknowns]
+            except linalg.LinAlgError:
+                if (damping := 100 * damping) > 1:
+                    raise
 
     def _add(self, perspective: Perspective, chunks: list[Chunk], estimate: Estimate) -> None:
         views, slots = perspective.view_blocks.shape
@@ -141,7 +146,8 @@ def _factorize(layout: Layout, tiles: Floats, ridge: Floats) -> Callable[[Floats
     if size <= _ALWAYS_DENSE or 2 * tiles.size > _DENSE_SHARE * size**2:
         matrix = np.diag(ridge)
         schur.scatter(tiles, rows, columns, matrix)
-        factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
+        with blas_threads(1 if size <= _ALWAYS_DENSE else THREADS):
+            factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
         return partial(linalg.cho_solve, factor, check_finite=False)
 
     from scipy.sparse.linalg import splu

@@ -4,12 +4,12 @@ from dataclasses import replace
 
 import numpy as np
 
-from equiview.arrays import Floats
+from equiview.arrays import Bools, Floats
 from equiview.mpe.layout import Layout
 from equiview.mpe.normal_equations import NormalEquations
 from equiview.mpe.pinhole import LensTerm, lens_block, with_lens
 from equiview.sfm.adjustment import Bundle, adjust, view_errors
-from equiview.sfm.model import Model
+from equiview.sfm.model import FITS, Model
 
 _PER_VIEW = 450
 _SUPPORTED = 0.5  # A term is freed if the data would narrow its spread among real cameras to this share or less.
@@ -17,8 +17,13 @@ _OWN_FOCAL_GAIN = 0.7  # A view gets its own lens if that cuts its error to this
 
 
 def calibrate(model: Model) -> Model:
-    """Decide which views share a lens and which terms to solve for. Adjust the model afterwards."""
-    return _free_supported_terms(_separate_lenses(model))
+    """Decide which terms to solve for and which views share a lens, and fit the lenses."""
+    model = _fit_supported_terms(model)
+    differs = _zoomed_views(model)
+    if differs.any():
+        lenses = [lens.alone(view) if differs[view] else lens for view, lens in enumerate(model.lenses)]
+        model = _fit_supported_terms(adjust(replace(model, lenses=lenses), 15, _PER_VIEW).triangulated(2 * FITS))
+    return model
 
 
 def focal_deviations(model: Model) -> Floats:
@@ -27,22 +32,19 @@ def focal_deviations(model: Model) -> Floats:
     return (_deviations(bundle)[:, LensTerm.FOCAL] / bundle.lenses.values()[:, LensTerm.FOCAL])[bundle.lenses.of_view]
 
 
-def _separate_lenses(model: Model) -> Model:
-    """Equal sizes, or even equal tags, do not prove an equal zoom."""
+def _zoomed_views(model: Model) -> Bools:
+    """The views that need a focal length of their own: equal sizes, or even equal tags, do not prove an equal zoom."""
     if len({lens.optics for lens in model.lenses}) == model.view_count or model.placed.sum() < 4:
-        return model
+        return np.zeros(model.view_count, bool)
     shared = adjust(model, 1, _PER_VIEW // 2)
-    apart = adjust(replace(shared, lenses=[lens.alone(view) for view, lens in enumerate(shared.lenses)]), 3)
+    lenses = [replace(lens.alone(view), free=frozenset({LensTerm.FOCAL})) for view, lens in enumerate(shared.lenses)]
+    apart = adjust(replace(shared, lenses=lenses), 2)
     zoom = np.log([own.camera.fx / common.camera.fx for own, common in zip(apart.lenses, shared.lenses, strict=True)])
-    differs = (view_errors(apart) < _OWN_FOCAL_GAIN * view_errors(shared)) & (np.abs(zoom - np.median(zoom)) > 0.01)
-    if not differs.any():
-        return model
-    differs |= differs.sum() > 0.3 * model.placed.sum()
-    lenses = [lens.alone(view) if differs[view] else lens for view, lens in enumerate(model.lenses)]
-    return adjust(replace(model, lenses=lenses), 15, _PER_VIEW).triangulated()
+    differs = (view_errors(apart) < _OWN_FOCAL_GAIN * view_errors(shared)) & (np.abs(zoom - np.median(zoom)) > 0.02)
+    return differs | (differs.sum() > 0.4 * model.placed.sum())
 
 
-def _free_supported_terms(model: Model) -> Model:
+def _fit_supported_terms(model: Model) -> Model:
     bundle = Bundle.of(model.freeing(*LensTerm), _PER_VIEW)
     decided = []
     for lens, deviation in zip(bundle.lenses.lenses, _deviations(bundle), strict=True):
@@ -51,7 +53,8 @@ def _free_supported_terms(model: Model) -> Model:
         supported[[LensTerm.CX, LensTerm.CY]] = supported[LensTerm.CX] or supported[LensTerm.CY]
         camera = with_lens(lens.camera, np.where(supported, lens_block(lens.camera), lens.expected()))
         decided.append(replace(lens, camera=camera, free=frozenset(term for term in LensTerm if supported[term])))
-    return replace(model, lenses=[decided[index] for index in bundle.lenses.of_view])
+    model = replace(model, lenses=[decided[index] for index in bundle.lenses.of_view])
+    return adjust(model, 15, _PER_VIEW).triangulated(2 * FITS)
 
 
 def _deviations(bundle: Bundle) -> Floats:

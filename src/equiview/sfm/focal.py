@@ -52,7 +52,7 @@ def _as_if_turning(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens] 
 
 
 def _search(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> tuple[list[Lens], float]:
-    """Scan each guessed focal length in turn, then all together, a few times. Also returns the mean cost of a pair."""
+    """Scan each guessed focal length in turn, then all together, a few times. Also returns the median cost of a pair."""
     views = np.array([(pair.first, pair.second) for pair in pairs])
     matrices = np.array([lens.camera.matrix for lens in lenses])
     fundamental = np.array([pair.epipolar.fundamental for pair in pairs])
@@ -73,7 +73,7 @@ def _search(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> tuple[list[Lens], 
         total = costs(rows, trials).sum(1) + (1 + 0.02 * len(rows)) * _ZOOMS**2
         zooms = trials[np.argmin(total)]
     found = [lens.with_focal(lens.camera.fx * float(np.exp(zoom))) for lens, zoom in zip(lenses, zooms, strict=True)]
-    return found, float(costs(np.arange(len(pairs)), zooms).mean())
+    return found, float(np.median(costs(np.arange(len(pairs)), zooms)))
 
 
 def _costs(fundamental: Floats, covariance: Floats, first: Floats, second: Floats) -> Floats:

@@ -10,10 +10,10 @@ from equiview.capture import Photo
 from equiview.errors import ReconstructionError
 from equiview.matching.graph import MatchGraph
 from equiview.matching.linking import Pair
+from equiview.parallel import blas_threads
 from equiview.placement import Placement
 from equiview.progress import stage
 from equiview.sfm import verdict
-from equiview.sfm.adjustment import adjust
 from equiview.sfm.calibration import calibrate, focal_deviations
 from equiview.sfm.lenses import Lens
 from equiview.sfm.mapping import finish, map_views
@@ -28,7 +28,11 @@ _UNSURE_FOCAL = 0.03
 
 def place_photos(photos: Sequence[Photo]) -> Placement:
     """Place the largest group of photos that overlap. Raises `ReconstructionError` if they make no sound scene."""
-    pictures = Pictures(photos)
+    with blas_threads(1):
+        return _place(photos, Pictures(photos))
+
+
+def _place(photos: Sequence[Photo], pictures: Pictures) -> Placement:
     views = [photos[index] for index in pictures.photo_of_view]
     if len(views) < 2:
         raise ReconstructionError("all the photos are copies of one picture; take some from other positions")
@@ -38,7 +42,7 @@ def place_photos(photos: Sequence[Photo]) -> Placement:
     with stage("Adjusting"):
         model, warnings = calibrate(model), []
         if (given := _given_poses(photos, pictures.view_of_photo)) is not None:
-            model, contradicted = hold_poses(adjust(model, 10, 300).triangulated(), given)
+            model, contradicted = hold_poses(model, given)
             if names := [views[view].name for view in np.flatnonzero(contradicted)]:
                 warnings.append(f"The photos contradict the given poses of {', '.join(names)}, which were not used.")
         model = finish(model)

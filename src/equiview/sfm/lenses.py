@@ -56,7 +56,7 @@ class Lens:
     def spread(self) -> Floats:
         """How far real cameras stray from `expected`, term by term."""
         side = max(self.camera.width, self.camera.height)
-        return np.array([self.doubt * self.first_focal, 0.003, 0.015 * side, 0.015 * side, 0.1, 0.1])
+        return np.array([self.doubt * self.first_focal, 0.005, 0.015 * side, 0.015 * side, 0.1, 0.1])
 
 
 @dataclass(frozen=True, eq=False)

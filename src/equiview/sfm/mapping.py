@@ -56,8 +56,8 @@ def grow(model: Model) -> Model:
 
 
 def finish(model: Model) -> Model:
-    """The final adjustment: a sample of the points settles the lenses, then all of them take part."""
-    model = adjust(adjust(model, 15, _PER_VIEW).triangulated(2 * FITS), 4, tolerance=2e-3)
+    """The final adjustment, in which all points take part. Observations that still miss are dropped."""
+    model = adjust(model, 6)
     used, misses = model.used.copy(), errors(model)
     used[used] = misses < max(FITS, 5 * np.median(misses))
     return model.using(used)
