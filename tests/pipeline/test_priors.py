@@ -118,8 +118,8 @@ def test_equal_names_find_their_files_by_folder(tmp_path):
         np.save(tmp_path / "z" / side / "view0.npy", np.full((167, 241), level))
     photos = attach(tmp_path / "photos", depths=tmp_path / "z")
     assert {p.name: p.depth().max() for p in photos if p.depth_file} == {"left/view0.jpg": 1, "right/view0.jpg": 2}
-    with pytest.raises(InputError, match="holds no mask"):
-        attach(tmp_path / "photos", masks=tmp_path / "z")
+    with pytest.raises(InputError, match="holds no mask"):  # A photo is not its own mask.
+        attach(tmp_path / "photos", masks=tmp_path)
 
 
 def test_a_distance_names_two_of_the_photos(folder):

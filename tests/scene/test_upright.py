@@ -35,3 +35,10 @@ def cameras(centres, heading, pitch, roll):
 def test_up_is_found_in_any_frame(poses):
     turn = Rotation.random(rng=0).as_matrix()
     assert np.degrees(angle_between(estimate_up(make_poses(turn, np.ones(3)) @ poses), turn[:, 2])) < 2
+
+
+def test_the_floor_decides_when_cameras_face_one_way():
+    poses = cameras(np.roll(LINE, -1, axis=1), 0, 15, 0)  # Sideways, looking a little down.
+    floor = np.random.default_rng(0).normal([12, 10, -2], [5, 5, 0.01], (1000, 3))
+    assert np.degrees(np.arccos(estimate_up(poses)[2])) > 10
+    assert np.degrees(np.arccos(estimate_up(poses, floor)[2])) < 1

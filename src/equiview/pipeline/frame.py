@@ -22,7 +22,7 @@ def settle_frame(scene: Scene, distance: Distance | None = None) -> Scene:
     priors = [view.photo.world_from_camera for view in scene.views]
     posed = [(given, found) for given, found in zip(priors, poses, strict=True) if given is not None]
     in_given_frame = len({tuple(given[:3, 3]) for given, _ in posed}) > 1
-    level = level_rotation(estimate_up(poses), poses)
+    level = level_rotation(estimate_up(poses, scene.landmarks), poses)
     gps = _fit_gps(scene, level)
     factor, scale, warnings = choose_scale(scene, distance, in_given_frame, gps)
 

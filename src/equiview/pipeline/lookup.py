@@ -26,7 +26,8 @@ class Lookup(Generic[Value]):
     def find(self, name: str) -> Value | None:
         entries = self._by_stem.get(_stem(name), [])
         closeness = [_closeness(name, other) for other, _ in entries]
-        best = [entry for entry, score in zip(entries, closeness, strict=True) if score == max(closeness)]
+        closest = max(closeness, default=None)
+        best = [entry for entry, score in zip(entries, closeness, strict=True) if score == closest]
         if len(best) > 1:
             raise InputError(f"{_parts(name)[-1]} could mean {best[0][0]} or {best[1][0]}; tell them apart by folder")
         return best[0][1] if best else None

@@ -86,7 +86,9 @@ def _with_focal(photos: list[Photo], focal: float) -> list[Photo]:
 
 def _files_for(photos: list[Photo], folder: Path, suffixes: Collection[str], kind: str) -> list[Path | None]:
     """Each photo's file in `folder`. One named like a video serves all its frames."""
-    lookup = Lookup((file.as_posix(), file.absolute()) for file in files_below(folder, suffixes))
+    sources = {photo.source.resolve() for photo in photos if photo.source}
+    others = [file for file in files_below(folder, suffixes) if file.resolve() not in sources]
+    lookup = Lookup((file.as_posix(), file.absolute()) for file in others)
     files = [lookup.find(path_of(photo)) or (photo.source and lookup.find(photo.source.as_posix())) for photo in photos]
     if not any(files):
         stem = Path(photos[0].name).stem

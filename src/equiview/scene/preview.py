@@ -42,13 +42,16 @@ def draw_preview(
     subject = np.concatenate([bulk, poses[:, :3, 3]]) if len(bulk) + len(poses) else np.zeros((1, 3))
     centre, radius = (subject.min(0) + subject.max(0)) / 2, float(np.linalg.norm(np.ptp(subject, axis=0))) / 2 or 1.0
     frusta = _frusta(cameras, poses, radius * np.clip(0.25 / np.sqrt(len(poses) + 1), 0.015, 0.06))
-    points, frusta, subject = ((part - centre) / radius for part in (points, frusta, subject))
+    bulk = bulk if len(bulk) else subject
+    points, bulk, frusta, subject = ((part - centre) / radius for part in (points, bulk, frusta, subject))
     subject = np.concatenate([subject, frusta.reshape(-1, 3)])
 
     picture = Image.new("RGB", _SIZE, _RULE)
     for label, (left, top, width, height), angles in _PANELS:
         eye_from_world = _eye(*angles, distance=100.0 if label else 3.0)
-        lens = _framing(transform_points(eye_from_world, subject), width, height)
+        lens, close_up = (_framing(transform_points(eye_from_world, part), width, height) for part in (subject, bulk))
+        if not label and 2.5 < close_up.fx / lens.fx < 100:  # Distant cameras are left to the small panels.
+            lens = close_up
         panel = _draw_points(transform_points(eye_from_world, points), colors, lens)
         strokes = (16 * lens.project(transform_points(eye_from_world, frusta))).astype(np.int32)
         cv2.polylines(panel, list(strokes), False, _CAMERA, 1, cv2.LINE_AA, shift=4)

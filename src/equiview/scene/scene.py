@@ -55,8 +55,10 @@ class Scene:
 
     @property
     def up(self) -> Floats:
-        """The direction of up: +Z, or in a given frame an estimate from how the cameras were held."""
-        return estimate_up(self.world_from_camera) if self.report.up == "given" and self.views else np.eye(3)[2]
+        """The direction of up: +Z, or in a given frame an estimate from the cameras and points."""
+        if self.report.up == "given" and self.views:
+            return estimate_up(self.world_from_camera, self.landmarks)
+        return np.eye(3)[2]
 
     @property
     def landmarks(self) -> Floats:
