@@ -140,3 +140,11 @@ def test_one_photo_exits_with_2_and_unrelated_photos_with_1(tmp_path, photos, ca
 def test_the_output_is_checked_before_any_work(photos, capsys):
     assert run(photos, "-o", photos.parent, "--overwrite") == 2
     assert capsys.readouterr().err.startswith(f"Error: the output folder {photos.parent} holds the input")
+
+
+def test_under_torchrun_only_the_first_process_reports_and_saves(tmp_path, photos, capsys, monkeypatch):
+    monkeypatch.setenv("TORCHELASTIC_RUN_ID", "none")
+    monkeypatch.setenv("RANK", "1")
+    assert run(photos / "view0.png", photos / "view1.png", "-o", tmp_path / "out", "--sparse") == 0
+    assert capsys.readouterr() == ("", "")
+    assert not (tmp_path / "out").exists()

@@ -18,6 +18,11 @@ def test_a_good_run_says_so_and_what_to_do_next(capsys):
     assert "equiview view 'my scene'" in text
 
 
+def test_an_unmeasured_result_is_not_called_good(capsys):
+    scene = known().scene()
+    assert summary(capsys, replace(scene, report=replace(scene.report, error=None))).startswith("Done:")
+
+
 def test_left_out_photos_and_a_high_error_are_spelled_out(capsys):
     poses = known().placement.world_from_camera.copy()
     poses[:3] = np.nan

@@ -1,6 +1,8 @@
 """`equiview reconstruct`"""
 
+import os
 import time
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
@@ -27,7 +29,7 @@ def reconstruct(
     model: Annotated[
         str | None, Option(metavar="pi3|pi3x|PATH", help="Use a network. The official weights are non-commercial.")
     ] = None,
-    fast: Annotated[bool, Option("--fast", help="Run the network at lower precision.")] = False,
+    fast: Annotated[bool, Option("--fast", help="Approximate the network, to run it faster.")] = False,
     device: Annotated[str | None, Option(metavar="NAME", help="Where the network runs: cpu, cuda, mps, auto.")] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
@@ -37,7 +39,9 @@ def reconstruct(
 
     start = time.perf_counter()
     check_output(output, overwrite, [path for path in (*inputs, masks, cameras, depths) if path])
-    with progress_bars():
+    # Under torchrun every process gets the same scene, and the first one reports and saves it.
+    is_follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
+    with nullcontext() if is_follower else progress_bars():
         scene = equiview.reconstruct(
             inputs,
             sparse=sparse,
@@ -51,5 +55,7 @@ def reconstruct(
             depths=depths,
             distance=distance,
         )
+        if is_follower:
+            return
         scene.save(output, overwrite=overwrite)
     print_summary(scene, output, time.perf_counter() - start)

@@ -18,13 +18,13 @@ def print_summary(scene: Scene, folder: Path, seconds: float) -> None:
     photos = [photo for photo in report.photos if photo.status != "skipped"]
     noun = "frames" if all(photo.time is not None for photo in photos) else "photos"
     doubts = _doubts(scene, photos)
-    verdict, style = ("Check this result", "bold yellow") if doubts else ("Good", "bold green")
+    praise = "Done" if report.error is None else "Good"
+    verdict, style = ("Check this result", "bold yellow") if doubts else (praise, "bold green")
     dense = f", {len(scene.points):,} dense" if scene.normals is not None else ""
     say()
     say(f"{verdict}: placed {len(scene.views)} of {len(photos)} {noun} in {seconds:.1f} s.", style)
     _row("Points", f"{len(scene.sparse.points):,} sparse{dense}")
-    if report.error is not None:
-        _row("Error", f"{report.error:.2f} px, mean reprojection")
+    _row("Error", "not measured" if report.error is None else f"{report.error:.2f} px, mean reprojection")
     _row("Lenses", _lenses(scene))
     _row("Scale", report.scale.note)
     for (status, reason), names in _left_out(report.photos).items():
