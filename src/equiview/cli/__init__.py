@@ -17,6 +17,7 @@ from equiview.cli.console import fail, say
 from equiview.errors import EquiviewError, InputError
 
 COMMANDS = [
+    "demo",
     "reconstruct",
     "embed",
     "view",
