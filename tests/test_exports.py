@@ -14,7 +14,7 @@ from scipy.spatial.transform import Rotation
 import equiview
 from equiview import InputError, exports
 from equiview.geometry import Similarity
-from tests.viewer.results import dense_scene, renamed
+from tests.viewer.results import dense_scene, renamed, shape
 
 SUFFIXES = [".ply", ".glb", ".html", ".txt", ".npz"]
 ON_A_MAP = Similarity(1.0, np.eye(3), np.array([512_345.0, 5_412_345.0, 321.0]))
@@ -122,6 +122,29 @@ def test_npz_cameras_reproject_the_points_and_agree_with_the_depths(folder, tmp_
         depth, (x, y) = arrays[f"depth_{view}"], pixels.astype(int).T
         assert depth.shape == arrays[f"confidence_{view}"].shape == tuple(arrays["image_sizes"][view][::-1])
         assert np.median(np.abs(depth[y, x] / local[:, 2] - 1)) < 0.01
+
+
+@pytest.mark.parametrize("perspective", ["orthographic", "pinhole"])
+def test_a_shape_is_exported_without_what_was_not_placed(tmp_path, perspective):
+    given, folder = shape(perspective), tmp_path / "out"
+    given.save(folder)
+    placed = given.points[given.placed]
+    np.testing.assert_allclose(trimesh.load(exported(folder, tmp_path / "a.ply")).vertices, placed, atol=1e-6)
+    upright = placed[:, [0, 2, 1]] * (1, 1, -1)
+    np.testing.assert_allclose(gltf_cloud(exported(folder, tmp_path / "a.glb")).vertices, upright, atol=1e-6)
+    with np.load(exported(folder, tmp_path / "a.npz"), allow_pickle=False) as arrays:
+        np.testing.assert_allclose(arrays["points"], given.points)  # Here rows keep their numbers.
+        assert arrays["labels"].tolist() == given.labels.points
+        key = "projections" if perspective == "orthographic" else "world_from_camera"
+        np.testing.assert_allclose(arrays[key][[0, 2]], getattr(given, key)[[0, 2]], atol=1e-8)
+
+    if perspective == "pinhole":
+        poses = read_tum_trajectory_file(exported(folder, tmp_path / "a.txt")).poses_se3
+        np.testing.assert_allclose(poses, given.world_from_camera[[0, 2]], atol=1e-8)
+        assert [camera["name"] for camera in gltf_document(tmp_path / "a.glb")["cameras"]] == ["a", "c"]
+    else:
+        with pytest.raises(InputError, match="no trajectory"):
+            equiview.export(folder, tmp_path / "a.txt")
 
 
 @pytest.mark.parametrize("suffix", SUFFIXES)

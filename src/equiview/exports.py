@@ -7,9 +7,9 @@ import zipfile
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from equiview.arrays import Floats
 from equiview.errors import InputError
@@ -18,7 +18,10 @@ from equiview.formats.ply import write_ply
 from equiview.formats.tum import write_tum
 from equiview.scene import Scene
 from equiview.scene.folder import REPORT, find_report
-from equiview.viewer import TO_SEND, Exhibit, Result, open_result, write_page
+from equiview.viewer import TO_SEND, Exhibit, Opened, Result, open_result, write_page
+
+if TYPE_CHECKING:
+    from equiview.embedding import Shape
 
 
 def export(result: Result, file: str | os.PathLike[str], *, overwrite: bool = False) -> None:
@@ -59,22 +62,22 @@ def _check_target(file: Path, target: Path, overwrite: bool) -> None:
         raise InputError(f"{file} already exists; pass --overwrite to replace it, or choose another name")
 
 
-def _write_ply(path: Path, result: Scene, _title: str) -> None:
+def _write_ply(path: Path, result: Opened, _title: str) -> None:
     exhibit = Exhibit.of(result)
     write_ply(path, exhibit.points, exhibit.colors, exhibit.normals, exhibit.confidence)
 
 
-def _write_glb(path: Path, result: Scene, _title: str) -> None:
+def _write_glb(path: Path, result: Opened, _title: str) -> None:
     exhibit = Exhibit.of(result)
     views = [(shot.name, shot.camera, shot.world_from_camera) for shot in exhibit.shots if shot.camera]
     write_glb(path, exhibit.points, exhibit.colors, views, exhibit.frusta()[: len(views)])
 
 
-def _write_html(path: Path, result: Scene, title: str) -> None:
+def _write_html(path: Path, result: Opened, title: str) -> None:
     write_page(path, Exhibit.of(result), title, TO_SEND)
 
 
-def _write_tum(path: Path, result: Scene, _title: str) -> None:
+def _write_tum(path: Path, result: Opened, _title: str) -> None:
     exhibit = Exhibit.of(result)
     if not any(shot.camera for shot in exhibit.shots):
         raise InputError("the result has no camera positions, so it has no trajectory; export it as .npz")
@@ -94,16 +97,16 @@ def _timestamps(exhibit: Exhibit) -> tuple[Floats, str]:
     return np.arange(len(found), dtype=float), "Timestamps count the placed views in input order."
 
 
-def _write_npz(path: Path, result: Scene, _title: str) -> None:
+def _write_npz(path: Path, result: Opened, _title: str) -> None:
     """Unlike `np.savez`, this holds only one depth map in memory at a time."""
     with zipfile.ZipFile(path, "w") as archive:
-        for name, values in _scene_arrays(result):
+        for name, values in _scene_arrays(result) if isinstance(result, Scene) else _shape_arrays(result):
             if values is not None:
                 with archive.open(zipfile.ZipInfo(f"{name}.npy"), "w", force_zip64=True) as member:
                     np.save(member, values, allow_pickle=False)
 
 
-def _scene_arrays(scene: Scene) -> Iterator[tuple[str, ArrayLike | None]]:
+def _scene_arrays(scene: Scene) -> Iterator[tuple[str, Any]]:
     views, sparse = scene.views, scene.sparse
     yield from {
         "points": scene.points,
@@ -126,7 +129,21 @@ def _scene_arrays(scene: Scene) -> Iterator[tuple[str, ArrayLike | None]]:
         yield f"confidence_{index}", view.confidence
 
 
-_WRITERS: dict[str, Callable[[Path, Scene, str], None]] = {
+def _shape_arrays(shape: "Shape") -> Iterator[tuple[str, Any]]:
+    yield from {
+        "points": shape.points,
+        "uncertainty": shape.uncertainty,
+        "labels": [shape.labels.point(index) for index in range(len(shape.points))],
+        "names": [shape.labels.view(index) for index in range(len(shape.placed_views))],
+        "projections": shape.projections,
+        "offsets": shape.offsets,
+        "world_from_camera": shape.world_from_camera,
+        "intrinsics": [camera.matrix for camera in shape.cameras] if shape.cameras else None,
+        "distortion": [camera.distortion for camera in shape.cameras] if shape.cameras else None,
+    }.items()
+
+
+_WRITERS: dict[str, Callable[[Path, Opened, str], None]] = {
     ".ply": _write_ply,
     ".glb": _write_glb,
     ".html": _write_html,

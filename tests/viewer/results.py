@@ -4,7 +4,10 @@ from dataclasses import replace
 from functools import cache
 
 import numpy as np
+from scipy.spatial.transform import Rotation
 
+from equiview.embedding import Shape
+from equiview.embedding.observations import Labels
 from equiview.geometry import transform_points, unit
 from tests.known_capture import known
 
@@ -28,3 +31,30 @@ def dense_scene():
 
 def renamed(scene, names):
     return replace(scene, views=[replace(view, name=name) for view, name in zip(scene.views, names, strict=False)])
+
+
+def shape(perspective, labels=("left", "lost", "top", "front", "back")):
+    """Five points and three views. The second of each is not placed."""
+    points = np.array([[-1, 0, 0], [np.nan] * 3, [0.2, 0.3, 1], [0.6, -1, 0], [0.8, 0.7, -0.4]])
+    placed, views = np.array([True, False, True]), dense_scene().views[:3]
+    if perspective == "pinhole":
+        poses = np.where(placed[:, None, None], dense_scene().world_from_camera[:3], np.nan)
+        fields = {"cameras": [view.camera for view in views], "world_from_camera": poses}
+    else:
+        fields = {"projections": np.where(placed[:, None, None], Rotation.random(3, rng=1).as_matrix()[:, :2], np.nan)}
+    return Shape(
+        points=points,
+        uncertainty=0.01 * np.abs(points[:, 0]),
+        placed_views=placed,
+        method="robust",
+        perspective=perspective,
+        scale_per_view=False,
+        mirror_ambiguous=False,
+        findings=[],
+        observations=10,
+        kept=8,
+        rejected=np.zeros((0, 2), int),
+        error=0.0,
+        labels=Labels(["a", "b", "c"], list(labels)),
+        **fields,
+    )

@@ -21,7 +21,7 @@ from equiview.geometry import Similarity, transform_points
 from equiview.viewer.exhibit import Exhibit
 from equiview.viewer.page import Budget, write_page
 from tests.known_capture import known
-from tests.viewer.results import dense_scene, renamed
+from tests.viewer.results import dense_scene, renamed, shape
 
 OFFLINE = ["--disable-background-networking", "--disable-component-update", "--disable-sync", "--disable-quic"]
 SOFTWARE = ["--disable-gpu", "--enable-unsafe-swiftshader", "--no-first-run"]
@@ -220,6 +220,21 @@ def test_names_stay_text(visit):
         assert page.locator("#through-name").text_content() == name
     assert page.title() == page.locator("h1").text_content() == title
     assert page.locator("img").count() == len(MARKUP) + 1
+
+
+def test_an_orthographic_view_shows_its_projection_and_points_show_their_labels(visit):
+    given = shape("orthographic", ["plain", "lost", *MARKUP])
+    page = visit(given)
+    page.locator("summary").click()
+    expect(page.locator("#strip button")).to_have_text(["a", "c"])
+    page.get_by_role("button", name="c", exact=True).click()
+    y, x = np.nonzero(drawn(page)[..., 3])
+    seen, expected = np.column_stack([x, y]), given.points[given.placed] @ given.projections[2].T
+    scale = (np.ptp(seen, axis=0) - 10).sum() / np.ptp(expected, axis=0).sum()  # A dot is 10 pixels wide.
+    pixels = scale * (expected - expected.min(0)) + seen.min(0) + 5
+    for pixel, label in zip(pixels, ["plain", *MARKUP], strict=True):
+        page.mouse.move(*pixel)
+        assert page.locator("#tip").text_content() == label
 
 
 def test_a_page_keeps_to_its_budget_and_says_so(visit, tmp_path):

@@ -20,6 +20,7 @@ _STEPS_PER_GAP = 6  # At least so many lie between neighbours in the dense parts
 _DOT_PER_GAP = 1.7  # Round dots must overlap to close a surface.
 _NORMAL_LEVELS = 15
 _FARTHEST_CELL = 2**30
+_MAX_LABELS = 100_000  # Among more points, nobody can point at one.
 
 
 def pack_cloud(exhibit: Exhibit, rotation: Floats, limit: int) -> dict[str, Any]:
@@ -34,7 +35,8 @@ def pack_cloud(exhibit: Exhibit, rotation: Floats, limit: int) -> dict[str, Any]
     gaps = _gaps(points)
     step = float(np.clip(np.quantile(gaps, 0.1) / _STEPS_PER_GAP, 2.0**-20, _COARSEST_STEP))
 
-    columns = {"cells": np.rint(points / step).clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int32)}
+    cells = np.rint(points / step).clip(-_FARTHEST_CELL, _FARTHEST_CELL).astype(np.int32)
+    columns: dict[str, np.ndarray] = {"cells": cells}
     if exhibit.colors is not None:
         columns["colors"] = colors = exhibit.colors.take(order, axis=0).astype(np.uint8)
         colors[:, ::2] -= colors[:, 1:2]  # Red and blue mostly follow green.
@@ -44,13 +46,13 @@ def pack_cloud(exhibit: Exhibit, rotation: Floats, limit: int) -> dict[str, Any]
     if exhibit.confidence is not None:
         columns["confidence"] = (100.0001 * exhibit.confidence[order, None].clip(0, 1)).astype(np.uint8)
 
-    packed = {"count": len(order), "step": step, "run": _RUN}
+    packed: dict[str, Any] = {"count": len(order), "step": step, "run": _RUN}
     packed |= dict(zip(columns, thread_map(_compress, columns.values()), strict=True))
     if exhibit.confidence is not None:  # Only a dense cloud samples surfaces. Its strays should not become blots.
         dots = _DOT_PER_GAP * np.minimum(gaps, 4 * np.median(gaps))
         packed["spacing"] = np.rint(dots / step).astype(int).tolist()
-    if exhibit.labels is not None:
-        packed["labels"] = [exhibit.labels[index] for index in order]
+    if exhibit.label is not None and len(order) <= _MAX_LABELS:
+        packed["labels"] = [exhibit.label(index) for index in order]
     return packed
 
 

@@ -87,8 +87,9 @@ def _photo(shot: Shot, pixels: int) -> dict[str, Any]:
     """The picture encoded anew from its pixels, so that no tag comes along."""
     if shot.camera is None or shot.image_at is None:
         return {}
-    scale = min(1, math.sqrt(pixels / (shot.camera.width * shot.camera.height)))
-    width, height = (max(1, round(scale * side)) for side in (shot.camera.width, shot.camera.height))
+    sides = shot.camera.width, shot.camera.height
+    longer = min(max(sides), math.isqrt(pixels * max(sides) // min(sides)))
+    width, height = (max(1, round(side * longer / max(sides))) for side in sides)
     jpeg = io.BytesIO()
     Image.fromarray(shot.image_at(width, height)).save(jpeg, "JPEG", quality=_JPEG_QUALITY, optimize=True)
     return {"photo": base64.b64encode(jpeg.getvalue()).decode(), "size": [width, height]}

@@ -95,7 +95,7 @@ class Orbit {
     const angles = { yaw: heading + 0.35, pitch: clamp(gaze[2] - 0.3, -0.75, -0.4), roll: 0 };
     const pose = { position: [0, 0, 0], axes: axesOf(angles) };
     const aspect = this.canvas.clientWidth / this.canvas.clientHeight;
-    const cloud = points.map((point) => toLocal(pose, point));
+    const cloud = points.filter((point) => Math.hypot(...point) < 1.8).map((point) => toLocal(pose, point));
     const cameras = views.flatMap((view) => view.corners).map((corner) => toLocal(pose, corner));
 
     // A point is in the picture when the eye's (x, y) is within its (x, y) ± depth × tangent: take the tightest eye.
