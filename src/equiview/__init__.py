@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from equiview.errors import EquiviewError, InputError, ReconstructionError
 
 if TYPE_CHECKING:
+    from equiview.embedding import Shape, embed
     from equiview.exports import export
     from equiview.geometry import Camera
     from equiview.pipeline import reconstruct
@@ -20,8 +21,10 @@ __all__ = [
     "InputError",
     "ReconstructionError",
     "Scene",
+    "Shape",
     "Tracks",
     "View",
+    "embed",
     "export",
     "reconstruct",
     "show",

@@ -84,4 +84,4 @@ def _views(shape: "Shape") -> str:
     if shape.cameras is None:
         return "orthographic" + ", with a scale each" * shape.scale_per_view
     focals = [camera.fx for camera, placed in zip(shape.cameras, shape.placed_views, strict=True) if placed]
-    return f"pinhole, focal length {min(focals):.5g}" + f" to {max(focals):.5g}" * (max(focals) > min(focals))
+    return f"pinhole, focal length {min(focals):.5g}" + f" to {max(focals):.5g}" * bool(max(focals) > min(focals))

@@ -41,7 +41,7 @@ def find_consensus(tracks: Tracks, cameras: Floats, points: int, noise: float = 
     """Triangulate, and repeat until the `noise` that decides what is kept matches the errors that result."""
     starts, cameras = point_starts(tracks, points), np.ascontiguousarray(cameras)
     found = np.empty((points, 3)), np.empty(points), np.empty(len(tracks), bool), np.empty(len(tracks))
-    for _ in range(6):
+    for _ in range(10):
         limit = (REJECT * noise) ** 2
         run_ranges(
             _triangulate, points, starts, tracks.view, tracks.xy, tracks.weight, cameras, limit, *found, grain=8192
@@ -62,8 +62,12 @@ def estimate_noise(tracks: Tracks, squares: Floats) -> float:
     freedom = 2 * len(point) - 3 * np.count_nonzero(lengths)
     spare = max(freedom - 6 * np.count_nonzero(np.bincount(tracks.view[known])) + 7, 1)
     unshrunk = squares[known] / (1 - 1.5 / np.maximum(lengths, 2))[point]
-    middle = np.partition(unshrunk, len(point) // 2)[len(point) // 2]
-    return float(np.sqrt(middle / (2 * np.log(2)) * max(freedom / spare, 1)))
+    unshrunk = np.sort(unshrunk) * max(freedom / spare, 1)
+    # Work up from the smallest errors, since the wrong ones may be most of all. They follow χ² with two degrees.
+    variance = unshrunk[len(unshrunk) // 4] / (2 * np.log(4 / 3))
+    for _ in range(4):
+        variance = unshrunk[np.searchsorted(unshrunk, REJECT**2 * variance, "right") // 2] / (2 * np.log(2))
+    return float(np.sqrt(variance))
 
 
 @kernel

@@ -1,4 +1,4 @@
-"""Whether tracks show perspective, and for which of the two mirrored shapes: the orthographic fit with one more term."""
+"""Whether tracks show perspective, and for which of the two mirrored shapes: an orthographic fit with one more term."""
 
 from dataclasses import dataclass
 
@@ -24,7 +24,7 @@ class Convergence:
     mirrored: bool  # Whether the orthographic fit had the mirrored shape.
 
 
-def find_convergence(tracks: Tracks, fit: Consensus) -> Convergence:
+def find_convergence(tracks: Tracks, fit: Consensus, overcount: float) -> Convergence:
     """Both mirrors are tried at once, since they differ only in the sign of the term."""
     perspective = Orthographic(tracks[fit.kept], fit.cameras, LOSS_SCALE * fit.noise, converging=True)
     free = np.ones(perspective.start.shape, bool)
@@ -38,4 +38,6 @@ def find_convergence(tracks: Tracks, fit: Consensus) -> Convergence:
         deviation = np.inf
     cameras = perspective.cameras(estimate.blocks)
     cameras[:, :, 2] *= np.copysign(1, term)
-    return Convergence(cameras, 1 / max(abs(term), 1e-3), bool(abs(term) > _SIGNIFICANT * deviation), term < 0)
+    return Convergence(
+        cameras, 1 / max(abs(term), 1e-3), bool(abs(term) > _SIGNIFICANT * deviation * overcount**0.5), term < 0
+    )

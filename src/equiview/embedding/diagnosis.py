@@ -33,7 +33,7 @@ def diagnose(evidence: Evidence, answer: Answer) -> list[Finding]:
     judged = np.isfinite(answer.residuals[:, 0])
     if (kept := answer.kept[judged].mean()) < _LEAST_KEPT:
         findings.append(Finding("poor-fit", f"Only {kept:.0%} of the observations fit; check the correspondences."))
-    return [*findings, *_weakness(answer, flat=any(each.kind == "flat" for each in findings))]
+    return [*findings, *_weakness(answer)]
 
 
 def moving_share(evidence: Evidence, answer: Answer) -> float:
@@ -75,9 +75,9 @@ def radius(points: Floats) -> float:
     return float(np.median(np.linalg.norm(some - np.median(some, axis=0), axis=1)))
 
 
-def _weakness(answer: Answer, flat: bool) -> Iterator[Finding]:
+def _weakness(answer: Answer) -> Iterator[Finding]:
     typical = np.nanmedian(answer.uncertainty[:_JUDGED]) / radius(answer.points)
-    strain = 0 if flat else answer.strain
+    strain = answer.strain
     if strain <= _MOST_STRAIN and typical <= _MOST_UNCERTAINTY:
         return
     effect = (

@@ -30,7 +30,7 @@ class Evidence:
     size: float
     projections: Floats | None  # (views, 2, 3), where they are known.
     distances: list[Distances] | None = None  # In the user's units.
-    pictures: list[Picture] | None = None
+    pictures: dict[int, Picture] = field(default_factory=dict)  # By view.
 
     @classmethod
     def of_tracks(
@@ -52,7 +52,15 @@ class Evidence:
         xy = np.concatenate([picture.xy for picture in pictures]) / size
         variance = np.concatenate([picture.variance for picture in pictures]) / (LEAST_NOISE * size) ** 2
         tracks = Tracks(view, point, xy, 1 / np.maximum(variance, 1))[np.argsort(point, kind="stable")]
-        return cls(order, tracks[tracks.weight > 0], np.zeros(2), size, projections, distances, pictures)
+        return cls(
+            order,
+            tracks[tracks.weight > 0],
+            np.zeros(2),
+            size,
+            projections,
+            distances,
+            dict(zip(views, pictures, strict=True)),
+        )
 
     @property
     def view_count(self) -> int:
@@ -85,6 +93,11 @@ class Evidence:
             return self.tracks
         rows = self.tracks[sampled[self.tracks.point]]
         return Tracks(rows.view, (np.cumsum(sampled) - 1)[rows.point], rows.xy, rows.weight)
+
+    @cached_property
+    def overcount(self) -> float:
+        """Errors run along a real track, so its observations are worth less as evidence than their number says."""
+        return max(len(self.sample) / np.count_nonzero(np.bincount(self.sample.point)) / 2, 1.0)
 
     def view_distances(self, most: int | None = None) -> list[Distances]:
         """Each view's distances, in the user's units. For tracks, among its first `most` points."""

@@ -32,7 +32,7 @@ def flatten(matrix: Floats) -> Picture:
     size = float(np.sqrt(np.mean(to_landmarks**2)))
     xy = _trilaterate(to_landmarks, np.arange(min(count, _LANDMARKS // 2)))
     if _largest_misfit(matrix, xy) <= _EXACT * size:
-        return Picture(xy.T, _where_fixed(matrix, np.zeros(count)), np.zeros(count), size)
+        return Picture(xy.T, _where_fixed(matrix, np.zeros(count)), np.full(count, (_EXACT * size) ** 2), size)
 
     # Find the most precise landmarks among themselves, where it is cheap, and start again from those alone.
     landmarks, least = len(to_landmarks), (_EXACT * size) ** 2
@@ -88,29 +88,48 @@ def _settle(matrix: Floats, xy: Floats, noise: Floats, least: float, sweeps: int
 def _sweep(matrix: Floats, xy: Floats, noise: Floats, least: float, variance: Floats, moves: Floats) -> None:
     """One Gauss-Newton step for each point in turn, and one step of its noise toward the most likely value."""
     for i in range(len(matrix)):
-        x, y, own = xy[0, i], xy[1, i], noise[i]
-        xx = xy_ = yy = gx = gy = found = expected = 0.0
-        for j in range(len(matrix)):
-            dx, dy = x - xy[0, j], y - xy[1, j]
-            length = np.sqrt(dx * dx + dy * dy) + 1e-150
-            misfit = length - matrix[i, j]
-            precision = 1 / (own + noise[j]) if misfit == misfit else 0.0
-            misfit = misfit if misfit == misfit else 0.0
-            weight = precision * (_TAILS + 1) / (_TAILS + precision * misfit * misfit)
-            dx, dy = dx / length, dy / length
-            xx, xy_, yy = xx + weight * dx * dx, xy_ + weight * dx * dy, yy + weight * dy * dy
-            gx, gy = gx + weight * misfit * dx, gy + weight * misfit * dy
-            found, expected = found + weight * precision * misfit * misfit, expected + precision
+        xx, yx, yy, gx, gy, surprise = _pull(matrix, xy, noise, i)
         if xx + yy == 0:
             variance[i], moves[i] = np.inf, 0.0
             continue
         ridge = 0.02 * (xx + yy)  # Far from the others, a point is barely held sideways and would overshoot.
         xx, yy = xx + ridge, yy + ridge
-        determinant = xx * yy - xy_ * xy_
-        step_x, step_y = (yy * gx - xy_ * gy) / determinant, (xx * gy - xy_ * gx) / determinant
-        xy[0, i], xy[1, i] = x - step_x, y - step_y
-        noise[i] = max(own * found / expected, least)
+        determinant = xx * yy - yx * yx
+        step_x, step_y = (yy * gx - yx * gy) / determinant, (xx * gy - yx * gx) / determinant
+        xy[0, i], xy[1, i] = xy[0, i] - step_x, xy[1, i] - step_y
+        noise[i] = max(noise[i] * surprise, least)
         variance[i], moves[i] = (xx + yy) / determinant, step_x * gx + step_y * gy
+
+
+@kernel
+def pulls(matrix: Floats, xy: Floats, noise: Floats, chosen: Ints) -> tuple[Floats, Floats]:
+    """How the distances pull on some of the positions (2, n): their Hessians (m, 2, 2) and gradients (m, 2)."""
+    hessians, gradients = np.empty((len(chosen), 2, 2)), np.empty((len(chosen), 2))
+    for index, i in enumerate(chosen):
+        xx, yx, yy, gradients[index, 0], gradients[index, 1], _ = _pull(matrix, xy, noise, i)
+        hessians[index, 0, 0], hessians[index, 0, 1], hessians[index, 1, 0], hessians[index, 1, 1] = xx, yx, yx, yy
+    return hessians, gradients
+
+
+@kernel
+def _pull(matrix: Floats, xy: Floats, noise: Floats, i: int) -> tuple[float, float, float, float, float, float]:
+    """Point `i`'s Hessian and gradient, and by what factor its squared misfits exceed what the noise predicts."""
+    x, y, own = xy[0, i], xy[1, i], noise[i]
+    xx = yx = yy = gx = gy = found = expected = 0.0
+    for j in range(len(matrix)):
+        dx, dy, variance = x - xy[0, j], y - xy[1, j], own + noise[j]
+        length = np.sqrt(dx * dx + dy * dy) + 1e-150
+        # A distance of zero is one that noise took below zero, and this is about the misfit to expect of those.
+        clipped = (length + np.sqrt(length * length + 8 / np.pi * variance)) / 2
+        misfit = clipped if matrix[i, j] == 0 else length - matrix[i, j]
+        precision = 1 / variance if misfit == misfit else 0.0
+        misfit = misfit if misfit == misfit else 0.0
+        weight = precision * (_TAILS + 1) / (_TAILS + precision * misfit * misfit)
+        dx, dy = dx / length, dy / length
+        xx, yx, yy = xx + weight * dx * dx, yx + weight * dx * dy, yy + weight * dy * dy
+        gx, gy = gx + weight * misfit * dx, gy + weight * misfit * dy
+        found, expected = found + weight * precision * misfit * misfit, expected + precision
+    return xx, yx, yy, gx, gy, found / expected
 
 
 @kernel

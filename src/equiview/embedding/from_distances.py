@@ -6,10 +6,10 @@ import numpy as np
 
 from equiview.arrays import Floats
 from equiview.embedding import orthographic, paper, refinement
-from equiview.embedding.consensus import estimate_noise
+from equiview.embedding.consensus import LEAST_NOISE, estimate_noise
 from equiview.embedding.evidence import Answer, Evidence
 from equiview.embedding.findings import Finding
-from equiview.embedding.flatten import Picture
+from equiview.embedding.flatten import Picture, pulls
 from equiview.embedding.growth import grow
 from equiview.embedding.uncertainty import find_uncertainty
 from equiview.errors import ReconstructionError
@@ -19,25 +19,25 @@ from equiview.mpe.orthographic import view_scales
 from equiview.mpe.stress import Distances
 from equiview.progress import stage
 
+_REFITS = 5
 _POLISH = DescentOptions(steps=2000, tolerance=1e-7)
 _PLAINLY_WRONG = 10.0  # Times the median error. The polish leaves out no other observations.
 _DOUBTFUL = 0.05  # An RMS misfit from which the paper's start is tried as well.
 
 
 def solve_distances(evidence: Evidence) -> Answer:
-    pictures = evidence.pictures or []
+    pictures = evidence.pictures.values()
     warped = sum(len(each.xy) for each in pictures if not _is_picture(each)) > 0.05 * len(evidence.tracks)
-    try:
-        answer = _fit_pictures(evidence, zoom_gain=2.0 if warped else 1.0)
-    except ReconstructionError:
-        if not warped or len(evidence.group) < 3:
-            raise
-        answer = None
     if not warped:
-        assert answer is not None
-        return answer
+        return _refitted(evidence, _fit_pictures(evidence, zoom_gain=1.0))
+    try:
+        start = _fit_pictures(evidence, zoom_gain=2.0)  # The paper's stress has no scales, so they must earn more.
+    except ReconstructionError:
+        if len(evidence.group) < 3:
+            raise
+        start = None
     with stage("Descending on the stress"):
-        return _polished(evidence, answer)
+        return _polished(evidence, start)
 
 
 def _is_picture(picture: Picture) -> bool:
@@ -53,6 +53,32 @@ def _fit_pictures(evidence: Evidence, zoom_gain: float) -> Answer:
     else:
         fit = orthographic.fit_known_directions(tracks, known, evidence.overlap, evidence.group)
     return orthographic.answer(evidence, fit)
+
+
+def _refitted(evidence: Evidence, answer: Answer) -> Answer:
+    """Fit the noisy points to their distances in all views at once.
+
+    One picture alone can hardly tell on which side of a thin shape such a point lies, but the views together can.
+    """
+    noisy = answer.uncertainty > 100 * LEAST_NOISE
+    if not noisy.any():
+        return answer
+    assert answer.cameras is not None and evidence.distances is not None
+    points, kept, size = answer.points.copy(), evidence.tracks[answer.kept], evidence.size
+    members = {view: evidence.distances[view].points for view in evidence.pictures}
+    fitted = {view: np.isin(members[view], kept.point[kept.view == view]) for view in members}
+    for _ in range(_REFITS):
+        hessians, gradients = np.zeros((len(points), 3, 3)), np.zeros((len(points), 3))
+        for view, picture in evidence.pictures.items():
+            rows, shift = size * answer.cameras[view, :, :3], size * answer.cameras[view, :, 3]
+            xy = np.where(fitted[view][:, None], points[members[view]] @ rows.T + shift, picture.xy)
+            chosen = np.flatnonzero(fitted[view] & noisy[members[view]])
+            hessian, gradient = pulls(evidence.distances[view].matrix, xy.T.copy(), picture.noise, chosen)
+            hessians[members[view][chosen]] += rows.T @ hessian @ rows
+            gradients[members[view][chosen]] += gradient @ rows
+        damped = hessians[noisy] + 0.01 * np.einsum("nii->n", hessians[noisy])[:, None, None] * np.eye(3)
+        points[noisy] -= np.linalg.solve(damped, gradients[noisy, :, None])[..., 0]
+    return replace(answer, points=points)
 
 
 def _polished(evidence: Evidence, start: Answer | None) -> Answer:

@@ -1,86 +1,116 @@
 """Our method for tracks, and its choice between the perspectives."""
 
-from contextlib import suppress
-from dataclasses import replace
-from typing import Literal
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
 
+import numpy as np
+
+from equiview.arrays import Ints
 from equiview.embedding import orthographic
-from equiview.embedding.consensus import LEAST_NOISE, Consensus
+from equiview.embedding.consensus import LEAST_NOISE
 from equiview.embedding.convergence import Convergence, find_convergence
+from equiview.embedding.diagnosis import diagnose
 from equiview.embedding.evidence import Answer, Evidence
 from equiview.embedding.growth import grow
 from equiview.embedding.orthographic import OrthographicFit
-from equiview.embedding.refinement import misfit
+from equiview.embedding.refinement import AFFINE, misfit
 from equiview.errors import ReconstructionError
 from equiview.progress import stage
 
+if TYPE_CHECKING:
+    from equiview.embedding.pinhole import PinholeFit
+
 PerspectiveName = Literal["auto", "orthographic", "pinhole"]
 
-_GOOD_NOISE, _GOOD_SHARE = 0.02, 0.7  # An orthographic fit within these leaves no doubt that it found the right basin.
+_SIGNIFICANT = 30.0  # A gain in χ².
+_ROUGH = 0.01  # Noise, relative to the size of a picture, that might be hiding a wrong model.
+_KEY_VIEWS, _KEY_LENGTH = 40, 12  # How far a long sequence is thinned: its views, and the views of a typical track.
+
+
+@dataclass(frozen=True, eq=False)
+class _Trial:
+    """The orthographic fit to some views. Where it is refused, `fit` holds the affine cameras that led to that."""
+
+    views: Ints
+    fit: OrthographicFit
+    refusal: ReconstructionError | None = None
+    convergence: Convergence | None = None
+    flat: bool = False
+
+    @property
+    def converges(self) -> bool:
+        return self.convergence is not None and self.convergence.significant
 
 
 def solve_tracks(
     evidence: Evidence, perspective: PerspectiveName, image_size: tuple[int, int] | None, focal: float | None
 ) -> Answer:
-    tracks, group = evidence.sample, evidence.group
-    if evidence.projections is not None:
-        return orthographic.answer(evidence, orthographic.fit_known_projections(tracks, evidence.projections, group))
+    if (known := evidence.projections) is not None:
+        return orthographic.answer(evidence, orthographic.fit_known_projections(evidence.sample, known, evidence.group))
+    if perspective == "orthographic":
+        return _orthographic_answer(evidence, _try_orthographic(evidence, evidence.group))
 
-    with stage("Fitting orthographic views"):
-        growth, fit, refusal = grow(tracks, evidence.overlap, group), None, None
-        try:
-            fit = orthographic.fit_unknown_projections(tracks, growth)
-        except ReconstructionError as error:
-            refusal = error
-        best = fit.consensus if fit else growth.fit
-        noisy = best.noise > LEAST_NOISE
-        convergence = find_convergence(tracks, best) if fit and (noisy or perspective == "pinhole") else None
-    converges = convergence is not None and convergence.significant
+    trial, answer = _try_orthographic(evidence, _key_views(evidence)), None
+    if perspective == "auto" and not trial.converges:
+        if trial.fit.consensus.noise == LEAST_NOISE and trial.fit.consensus.kept.any():
+            return _orthographic_answer(evidence, trial)
+        if not trial.refusal and trial.fit.consensus.noise < _ROUGH and len(trial.views) == len(evidence.group):
+            answer = _orthographic_answer(evidence, trial)
+            if not diagnose(evidence, answer):
+                return answer
 
-    sound = fit and best.noise < _GOOD_NOISE and best.kept.mean() > _GOOD_SHARE and best.placed[group].all()
-    if perspective == "pinhole" or (perspective == "auto" and noisy and (converges or not sound)):
-        # A flat fit has a parameter less for each point, which the comparison must allow for.
-        margin = 30 + 2 * len(group) + (2 * len(best.points) if growth.rank == 2 else 0)
-        if answer := _pinhole(
-            evidence, best, convergence, image_size, focal, None if perspective == "pinhole" else margin
-        ):
-            return answer
-    if fit is None:
-        raise refusal or ReconstructionError("no fit was found")
-    if convergence is not None and convergence.significant:
-        return replace(orthographic.answer(evidence, _unmirrored(fit, convergence)), mirror_ambiguous=False)
-    return orthographic.answer(evidence, fit)
-
-
-def _pinhole(
-    evidence: Evidence,
-    rival: Consensus,
-    convergence: Convergence | None,
-    image_size: tuple[int, int] | None,
-    focal: float | None,
-    margin: float | None,
-) -> Answer | None:
-    """The better of the two pinhole fits, if it beats the `rival` by `margin`. Without a margin, it is that or an error."""
     from equiview.embedding import pinhole
 
-    canvas, tracks, fits = pinhole.Canvas.of(evidence, image_size, focal), evidence.sample, []
-    with stage("Fitting pinhole views"):
-        if convergence and (weak := pinhole.from_convergence(tracks, convergence, rival.noise, canvas)):
-            fits.append(weak)
-        with suppress(*[ReconstructionError] if fits or margin is not None else []):
-            fits.append(pinhole.from_pairs(tracks, evidence.view_count, canvas))
-    if not fits:
-        return None
-    noise = min(rival.noise, *(fit.noise for fit in fits))
-    best = min(fits, key=lambda fit: misfit(fit.squares, noise))
-    gain = misfit(rival.squares, noise) - misfit(best.squares, noise)
-    if margin is not None and gain < margin:
-        return None
-    return pinhole.pinhole_answer(evidence, best, mirror_ambiguous=gain < 30)
+    try:
+        with stage("Fitting pinhole views"):
+            canvas = pinhole.Canvas.of(evidence, image_size, focal)
+            fit = pinhole.fit_pinhole(evidence, canvas, trial.convergence, trial.fit.consensus.noise)
+    except ReconstructionError:
+        if perspective == "pinhole":
+            raise
+    else:
+        better = _gain(evidence, trial, fit) > _SIGNIFICANT
+        if better or perspective == "pinhole":
+            return pinhole.pinhole_answer(evidence, fit, mirror_ambiguous=not better)
+    return answer or _orthographic_answer(evidence, trial)
 
 
-def _unmirrored(fit: OrthographicFit, convergence: Convergence) -> OrthographicFit:
-    if not convergence.mirrored:
-        return fit
-    old = fit.consensus
-    return replace(fit, consensus=replace(old, cameras=old.cameras * [1, 1, -1, 1], points=old.points * [1, 1, -1]))
+def _key_views(evidence: Evidence) -> Ints:
+    """The frames of a video repeat each other, and a random few of them are enough to choose the perspective."""
+    group, lengths = evidence.group, np.bincount(evidence.sample.point)
+    count = max(_KEY_VIEWS, int(len(group) * _KEY_LENGTH / np.median(lengths[lengths > 1])))
+    key = evidence.overlap.groups(np.isin(np.arange(evidence.view_count), group[:count]))[0]
+    return key if count <= len(group) / 2 and len(key) > 0.9 * count else group
+
+
+def _try_orthographic(evidence: Evidence, views: Ints) -> _Trial:
+    tracks = evidence.sample
+    with stage("Fitting orthographic views"):
+        growth = grow(tracks, evidence.overlap, views)
+        try:
+            fit = orthographic.fit_unknown_projections(tracks, growth)
+        except ReconstructionError as refusal:
+            return _Trial(views, OrthographicFit(growth.fit, AFFINE), refusal, flat=growth.rank == 2)
+        convergence = find_convergence(tracks, fit.consensus, evidence.overcount) if fit.consensus.kept.any() else None
+    return _Trial(views, fit, None, convergence, growth.rank == 2)
+
+
+def _orthographic_answer(evidence: Evidence, trial: _Trial) -> Answer:
+    if len(trial.views) < len(evidence.group):
+        trial = _try_orthographic(evidence, evidence.group)
+    if trial.refusal:
+        raise trial.refusal
+    if trial.convergence is None or not trial.converges:
+        return orthographic.answer(evidence, trial.fit)
+    found, depth = trial.fit.consensus, -1 if trial.convergence.mirrored else 1
+    found = replace(found, cameras=found.cameras * [1, 1, depth, 1], points=found.points * [1, 1, depth])
+    return replace(orthographic.answer(evidence, replace(trial.fit, consensus=found)), mirror_ambiguous=False)
+
+
+def _gain(evidence: Evidence, trial: _Trial, fit: "PinholeFit") -> float:
+    """How much better the pinhole fits, beyond what its further parameters explain."""
+    rival, rows = trial.fit.consensus, np.isin(evidence.sample.view, trial.views)
+    rows &= np.bincount(evidence.sample.point[rows], minlength=len(rival.points))[evidence.sample.point] > 1
+    noise = max(min(rival.noise, fit.noise), LEAST_NOISE)
+    gain = misfit(rival.squares[rows], noise) - misfit(fit.squares[rows], noise)
+    return (gain - 2 * len(trial.views) - 2 * len(rival.points) * trial.flat) / evidence.overcount

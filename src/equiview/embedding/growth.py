@@ -4,19 +4,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from equiview.arrays import Bools, Floats, Ints
+from equiview.arrays import Floats, Ints
 from equiview.embedding.consensus import LEAST_NOISE, REJECT, Consensus, find_consensus
 from equiview.embedding.overlap import LEAST_SHARED, Overlap
-from equiview.embedding.refinement import AFFINE, fit_cameras, refine
+from equiview.embedding.refinement import AFFINE, refine
 from equiview.embedding.robust import Relation, regression, subspace
-from equiview.mpe import Estimate
-from equiview.mpe.layout import Layout
-from equiview.mpe.normal_equations import NormalEquations
 from equiview.tracks import Tracks, group_rows
 
 _PAIRS_RATED, _PAIRS_TRIED = 24, 3
-_RANDOM_STARTS = 3
-_MOST_UNREACHED = 100
+_MOST_LOOSE_PAIRS = 2_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,25 +26,24 @@ def grow(tracks: Tracks, overlap: Overlap, group: Ints) -> Growth:
     rng, views, points = np.random.default_rng(0), len(overlap.shared), tracks.point_count
     order, starts = group_rows(tracks.view, views)
     rows = np.split(order, starts[1:-1])
-    cameras, rank = _first_pair(tracks, rows, overlap, group, rng)
+    pairs = group[np.argwhere(np.triu(overlap.shared[np.ix_(group, group)] >= LEAST_SHARED))]
+    cameras, rank = _first_pair(tracks, rows, overlap, pairs, rng)
     fit, refined_at = find_consensus(tracks, cameras, points), 2
     while (cameras := _with_more_views(tracks, rows, fit, group, rank, rng)) is not None:
-        fit = find_consensus(tracks, cameras, points)
+        fit = find_consensus(tracks, cameras, points, fit.noise)
         if fit.noise > LEAST_NOISE and fit.placed.sum() >= 2 * refined_at:  # Noise would pile up along a chain.
             fit, refined_at = refine(tracks, fit, AFFINE, 1), fit.placed.sum()
+    if rank == 3 and 0 < len(loose := pairs[~fit.placed[pairs].all(1)]) <= _MOST_LOOSE_PAIRS:
+        fit = find_consensus(tracks, _with_unreached_views(tracks, rows, fit, loose, rng), points, fit.noise)
     if fit.noise > LEAST_NOISE:
         fit = refine(tracks, fit, AFFINE)
-    unreached = group[~fit.placed[group]]
-    if rank == 3 and 0 < len(unreached) <= _MOST_UNREACHED:
-        fit = _with_unreached_views(tracks, fit, unreached, rng)
     return Growth(fit, rank)
 
 
 def _first_pair(
-    tracks: Tracks, rows: list[Ints], overlap: Overlap, group: Ints, rng: np.random.Generator
+    tracks: Tracks, rows: list[Ints], overlap: Overlap, pairs: Ints, rng: np.random.Generator
 ) -> tuple[Floats, int]:
     """Cameras for the pair that shows the most depth. A point's four coordinates in two views span three dimensions."""
-    pairs = group[np.argwhere(np.triu(overlap.shared[np.ix_(group, group)] >= LEAST_SHARED))]
     chances = overlap.shared[*pairs.T] / overlap.shared[*pairs.T].sum()
     pairs = rng.choice(pairs, min(len(pairs), _PAIRS_RATED), replace=False, p=chances)
     tables = [_common(tracks, rows[first], rows[second]) for first, second in pairs]
@@ -126,37 +121,22 @@ def _resect(points: Floats, xy: Floats, rng: np.random.Generator) -> Floats | No
     return camera
 
 
-def _with_unreached_views(tracks: Tracks, fit: Consensus, unreached: Ints, rng: np.random.Generator) -> Consensus:
-    """Add the views that no placed points reach, where points that are seen only twice determine them after all."""
-    cameras, points = fit.cameras.copy(), len(fit.points)
-    active = fit.placed | np.isin(np.arange(len(cameras)), unreached)
-    seen = tracks[active[tracks.view] & (fit.kept | ~np.isfinite(fit.squares))]
-    seen = seen[np.bincount(seen.point)[seen.point] > 1]
-    trials = []
-    for _ in range(_RANDOM_STARTS):
-        cameras[unreached] = rng.normal(0, 0.3, (len(unreached), 2, 4))
-        trials.append(
-            find_consensus(tracks, fit_cameras(seen, cameras, np.zeros((points, 3)), AFFINE, None, 100), points)
-        )
-        if trials[-1].noise < 2 * fit.noise:
-            break
-    best = refine(tracks, min(trials, key=lambda trial: trial.noise), AFFINE)
-    cameras = best.cameras.copy()
-    cameras[unreached[_undetermined(tracks, best, fit.placed, unreached)]] = np.nan
-    widened = find_consensus(tracks, cameras, points)
-    return widened if widened.placed.sum() > fit.placed.sum() and widened.noise < 3 * fit.noise else fit
+def _with_unreached_views(
+    tracks: Tracks, rows: list[Ints], fit: Consensus, pairs: Ints, rng: np.random.Generator
+) -> Floats:
+    """Add the views that too few placed points reach, where the points that `pairs` share determine them after all.
 
-
-def _undetermined(tracks: Tracks, fit: Consensus, held: Bools, views: Ints) -> Bools:
-    """Which of the `views` could change without any effect on the errors, while the `held` ones stay."""
-    problem, blocks = AFFINE.problem(tracks[fit.kept], fit.cameras, None)
-    problem.free[np.repeat(held, 2)] = False
-    estimate = Estimate(blocks, fit.points)
-    layout = Layout(problem, estimate)
-    unknowns = layout.unknown.reshape(len(held), -1)[views]
-    try:
-        variances = np.diag(NormalEquations(layout, estimate).covariance(unknowns[unknowns >= 0]))
-    except np.linalg.LinAlgError:
-        return np.ones(len(views), bool)
-    weights = np.bincount(tracks.view[fit.kept], tracks.weight[fit.kept], len(held))[views]
-    return (weights == 0) | (variances.reshape(len(views), -1).max(1) * weights > 1e4)
+    A pair's points satisfy a·x + b·x′ + c = 0, so its cameras satisfy aᵀC + bᵀC′ + (0, 0, 0, c) = 0.
+    """
+    cameras, system, constants = fit.cameras.copy(), np.zeros((len(pairs), len(rows), 2)), np.zeros((len(pairs), 4))
+    for index, (first, second) in enumerate(pairs):
+        table = _common(tracks, rows[first], rows[second])
+        if _shows_depth(space := subspace(table, 3, rng), subspace(table, 2, rng)):
+            system[index, [first, second]], constants[index, 3] = space.matrix[:4].reshape(2, 2), space.matrix[4, 0]
+    constants += np.einsum("pva,vac->pc", system[:, fit.placed], cameras[fit.placed])
+    unreached = np.setdiff1d(pairs, np.flatnonzero(fit.placed))
+    matrix = system[:, unreached].reshape(len(pairs), -1)
+    inverse = np.linalg.pinv(matrix, min(30 * fit.noise, 0.03))
+    determined = np.diag(inverse @ matrix).reshape(-1, 2).min(1) > 0.999
+    cameras[unreached[determined]] = (-inverse @ constants).reshape(-1, 2, 4)[determined]
+    return cameras

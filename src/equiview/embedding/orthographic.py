@@ -134,10 +134,10 @@ def _upgraded(tracks: Tracks, affine: Consensus, rows: Floats, freedom: Freedom)
     """The fit that starts from these linear parts. Each view still sees the affine fit's origin where it did."""
     cameras = affine.cameras.copy()
     cameras[affine.placed, :, :3] = rows
-    fit = find_consensus(tracks, cameras, len(affine.points))
+    fit = find_consensus(tracks, cameras, len(affine.points), affine.noise)
     if fit.noise > 1.5 * affine.noise:  # The affine fit knows better which observations are right.
         cameras = fit_cameras(tracks[affine.kept], cameras, fit.points, freedom, refinement.LOSS_SCALE * fit.noise)
-        fit = find_consensus(tracks, cameras, len(affine.points))
+        fit = find_consensus(tracks, cameras, len(affine.points), affine.noise)
     return refine(tracks, fit, freedom)
 
 

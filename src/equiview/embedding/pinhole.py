@@ -8,7 +8,9 @@ from equiview.arrays import Bools, Floats
 from equiview.embedding.consensus import estimate_noise
 from equiview.embedding.convergence import Convergence
 from equiview.embedding.evidence import Answer, Evidence, bounds
+from equiview.embedding.refinement import misfit
 from equiview.embedding.uncertainty import find_uncertainty
+from equiview.errors import ReconstructionError
 from equiview.geometry import Camera, invert_poses, make_poses, transform_points
 from equiview.mpe.orthographic import view_frames, view_scales
 from equiview.sfm import Lens, place_tracks
@@ -74,7 +76,22 @@ class PinholeFit:
         return cls(canvas, model, residuals, squares, max(estimate_noise(tracks, squares), 1e-9))
 
 
-def from_pairs(tracks: Tracks, views: int, canvas: Canvas) -> PinholeFit:
+def fit_pinhole(evidence: Evidence, canvas: Canvas, convergence: Convergence | None, noise: float) -> PinholeFit:
+    """The better of two starts, for the evidence's sample. `noise` is that which the orthographic fit left."""
+    tracks = evidence.sample
+    weak = convergence and _from_convergence(tracks, convergence, noise, canvas)
+    if not weak:
+        return _from_pairs(tracks, evidence.view_count, canvas)
+    if weak.noise < noise / 2 and weak.model.used.mean() > 0.95 and weak.model.placed[evidence.group].all():
+        return weak
+    try:
+        general = _from_pairs(tracks, evidence.view_count, canvas)
+    except ReconstructionError:
+        return weak
+    return min(general, weak, key=lambda fit: misfit(fit.squares, min(general.noise, weak.noise)))
+
+
+def _from_pairs(tracks: Tracks, views: int, canvas: Canvas) -> PinholeFit:
     placement = place_tracks(canvas.pixels(tracks, 0), [canvas.lens] * views)
     seen = placement.tracks
     lenses = [replace(canvas.lens, camera=camera, optics=camera, first_focal=0) for camera in placement.cameras]
@@ -84,7 +101,7 @@ def from_pairs(tracks: Tracks, views: int, canvas: Canvas) -> PinholeFit:
     return PinholeFit.of(tracks, canvas, replace(model, world_from_camera=placement.world_from_camera, used=used))
 
 
-def from_convergence(tracks: Tracks, convergence: Convergence, noise: float, canvas: Canvas) -> PinholeFit | None:
+def _from_convergence(tracks: Tracks, convergence: Convergence, noise: float, canvas: Canvas) -> PinholeFit | None:
     """A converging view of scale s is a pinhole that stands `focal` / s from the origin."""
     cameras, lens = convergence.cameras, canvas.lens
     lens = lens if lens.known else lens.with_focal(convergence.focal * canvas.zoom)

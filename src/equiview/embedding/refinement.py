@@ -35,20 +35,20 @@ KNOWN_DIRECTION = Freedom(Orthographic, ROLL + SHIFT)
 KNOWN_PROJECTION = Freedom(Orthographic, SHIFT)
 
 
-def refine(tracks: Tracks, fit: Consensus, freedom: Freedom, rounds: int = 4) -> Consensus:
+def refine(tracks: Tracks, fit: Consensus, freedom: Freedom, rounds: int = 3) -> Consensus:
     """Fit the cameras to the observations that are kept, choose those again, and repeat while that changes much."""
     for _ in range(rounds):
         if fit.exact or not fit.kept.any():
             break
         cameras = fit_cameras(tracks[fit.kept], fit.cameras, fit.points, freedom, LOSS_SCALE * fit.noise)
-        earlier, fit = fit, find_consensus(tracks, cameras, len(fit.points))
+        earlier, fit = fit, find_consensus(tracks, cameras, len(fit.points), fit.noise)
         if np.mean(fit.kept != earlier.kept) < 0.005 and fit.noise > 0.8 * earlier.noise:
             break
     return fit
 
 
 def fit_cameras(
-    tracks: Tracks, cameras: Floats, points: Floats, freedom: Freedom, loss_scale: float | None, steps: int = 30
+    tracks: Tracks, cameras: Floats, points: Floats, freedom: Freedom, loss_scale: float | None, steps: int = 12
 ) -> Floats:
     """Variable projection: the points are eliminated exactly, which converges from far worse cameras."""
     problem, blocks = freedom.problem(tracks, cameras, loss_scale)

@@ -53,9 +53,16 @@ class Shape:
 
     def save(self, folder: str | PathLike[str], overwrite: bool = False) -> None:
         """Write the result folder, whole or not at all."""
-        from equiview.embedding.saving import save_shape
+        from equiview.embedding.folder import save_shape
 
         save_shape(self, Path(folder), overwrite)
+
+    @classmethod
+    def load(cls, folder: str | PathLike[str]) -> "Shape":
+        """Read a result folder. Its views and points come back with labels, which are text."""
+        from equiview.embedding.folder import load_shape
+
+        return load_shape(Path(folder))
 
     def __repr__(self) -> str:
         points, views = (f"{placed.sum()} of {len(placed)}" for placed in (self.placed, self.placed_views))

@@ -13,6 +13,7 @@ from equiview.mpe.normal_equations import NormalEquations
 _DRAWS = 8
 _ROWS, _ROWS_PER_VIEW = 20_000, 200  # Observations from which the views' uncertainty is judged.
 _ALIGNED = 4_000
+_THIN = 0.03  # A shape is not said to be stretched along an axis on which it has less than this share of its extent.
 
 
 class Uncertainty(NamedTuple):
@@ -31,8 +32,9 @@ def find_uncertainty(problem: Problem, estimate: Estimate, noise: float) -> Unce
     own = np.einsum("nii->n", covariances)
     anchors = np.flatnonzero(own > 0)[:_ALIGNED]
     trust = 1 / np.sqrt(np.maximum(own[anchors], np.median(own[anchors])))[:, None]
-    offsets = np.column_stack([estimate.points - estimate.points[anchors].mean(0), np.ones(len(own))])
-    to_affine = np.linalg.pinv(trust * offsets[anchors], 1e-3) * trust.T
+    middle = np.average(estimate.points[anchors], 0, trust[:, 0] ** 2)
+    offsets = np.column_stack([estimate.points - middle, np.ones(len(own))])
+    to_linear = np.linalg.pinv(trust * offsets[anchors, :3], _THIN) * trust.T
     to_similarity = np.linalg.pinv((trust[:, :, None] * _motions(offsets[anchors])).reshape(-1, 7))
 
     equations.point_gradient[:] = 0
@@ -40,7 +42,7 @@ def find_uncertainty(problem: Problem, estimate: Estimate, noise: float) -> Unce
     for blocks in _block_errors(problem, estimate):
         moves = equations.point_step(covariances, blocks)
         moves -= offsets @ (_GENERATORS @ (to_similarity @ (trust * moves[anchors]).ravel()))
-        linear = (to_affine @ moves[anchors])[:3]
+        linear = to_linear @ moves[anchors]
         shared += np.einsum("ni,ni->n", moves, moves) / _DRAWS
         strains.append(np.ptp(np.linalg.eigvalsh(linear + linear.T)) / 2)
     strain = noise * np.sqrt(np.mean(np.square(strains))) if strains else np.inf
@@ -61,13 +63,14 @@ def _block_errors(problem: Problem, estimate: Estimate) -> list[Floats]:
 
 
 class _PureNoise(Perspective):
-    """The first observations of a perspective whose rows are sorted by point, with new noise for residuals each time."""
+    """The first observations of a perspective that is sorted by point, with new noise for residuals each time."""
 
     def __init__(self, source: Perspective, most: int) -> None:
         count = np.searchsorted(source.point, source.point[:most][-1], "right")
         self.view, self.point, self.weight = source.view[:count], source.point[:count], source.weight[:count]
         self.view_blocks, self.loss_scale = source.view_blocks, None
-        self.source, self.share, self.draws = source, count / len(source.view), {}  # type: ignore[var-annotated]
+        self.source, self.share = source, count / len(source.view)
+        self.draws: dict[int, np.random.Generator] = {}
 
     def residuals(self, estimate: Estimate, rows: Ints) -> Floats:
         rng = self.draws.setdefault(rows[0], np.random.default_rng(rows[0]))  # Chunks run in any order.

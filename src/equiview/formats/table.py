@@ -95,7 +95,7 @@ def _read_rows(
     rows: Iterator[tuple[int, list[str]]], header: list[str], labels: Sequence[str], numbers: Sequence[str]
 ) -> Table:
     known: dict[str, dict[str, int]] = {name: {} for name in labels}
-    parts: dict[str, list[np.ndarray]] = {name: [] for name in ("line", *labels, *numbers)}
+    parts: dict[str, list[np.ndarray]] = {name: [np.zeros(0, int)] for name in ("line", *labels, *numbers)}
     notation = _Notation()
     while batch := list(islice(rows, _BATCH)):
         lines, cells = zip(*batch, strict=True)
@@ -112,8 +112,6 @@ def _read_rows(
                 raise ValueError(f"line {lines[column.index('')]} has no {name}")
             else:
                 parts[name].append(np.array([known[name].setdefault(cell, len(known[name])) for cell in column]))
-    if not parts["line"]:
-        raise ValueError("there are no rows below the header")
     whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
     return Table(
         {name: list(known[name]) for name in labels},
