@@ -3,7 +3,7 @@
 const USUAL_FOCAL = 2.4; // In half-heights of the canvas: a field of view of 45°.
 const FLAT_FOCAL = 500; // So long that perspective vanishes.
 
-/** The directions right, down and forward. Yaw and roll place the first, so looking straight down is no special case. */
+/** The directions right, down and forward. Yaw and roll place the first, so looking down is no special case. */
 function axesOf({ yaw, pitch, roll }) {
   const level = [Math.cos(yaw), Math.sin(yaw), 0];
   const right = [level[1] * Math.cos(roll), -level[0] * Math.cos(roll), Math.sin(roll)];
