@@ -22,6 +22,7 @@ import torch
 from PIL import Image
 
 from equiview import pi3
+from equiview.pi3 import attention
 from equiview.pi3.inference import Runtime
 
 HEIGHT, WIDTH = 378, 672
@@ -90,6 +91,8 @@ def drift(options: argparse.Namespace) -> None:
     images = torch.tensor((np.array(photos) / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)).float()
     images, device = images.permute(0, 3, 1, 2), torch.device(options.device)
     expected = AutoModel.from_pretrained("facebook/dinov2-with-registers-large")(images).last_hidden_state[:, 5:]
+    if options.tiles:
+        attention.cpu_has = lambda feature: feature == "avx512_bf16"
     for precision in options.precision:
         encoder = Runtime.choose(device, precision).prepare(pi3.load_dinov2(pi3.PRESETS["pi3"]))
         found = encoder(images[None].to(device))[0].cpu()
@@ -117,5 +120,6 @@ if __name__ == "__main__":
     timing.add_argument("--ways", nargs="+", choices=ways, default=ways[:1], help="how to run the baseline")
     drifting.add_argument("photos", nargs="+")
     drifting.add_argument("--size", nargs=2, type=int, default=(336, 224))
+    drifting.add_argument("--tiles", action="store_true", help="attend as a CPU with bfloat16 but no AMX would")
     arguments = parser.parse_args()
     arguments.run(arguments)

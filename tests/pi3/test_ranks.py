@@ -1,17 +1,22 @@
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import pytest
 import torch
 
 from equiview.pi3 import Ranks, load_network, save_network
+from equiview.pi3.predict import predict
 from tests.pi3.stand_in import difference, error, random_input, tiny_network
 
 
 def compare_with_one_device(folder, rank):
-    torch.distributed.init_process_group("gloo", Path(folder, "store").as_uri(), rank=rank, world_size=2)
+    """As under torchrun, except that the ranks meet in a file and not at a port."""
+    os.environ |= {"TORCHELASTIC_RUN_ID": "test", "RANK": str(rank), "WORLD_SIZE": "2"}
+    meeting = {"init_method": Path(folder, "store").as_uri(), "rank": rank, "world_size": 2}
+    torch.distributed.init_process_group = partial(torch.distributed.init_process_group, **meeting)
     ranks = Ranks.join(torch.device("cpu"))
     assert ranks == Ranks(rank, 2)
     on_one_rank = torch.tensor([[False, False, False, True, True]])
@@ -28,7 +33,14 @@ def compare_with_one_device(folder, rank):
             assert difference(split, whole) < 5e-5
             assert error(split.metric, whole.metric) < 5e-5
     assert encoded[:6] == [2, 4, 2 + rank, 5, 1, 1]
-    torch.distributed.destroy_process_group()
+
+    narrow, inputs = load_network(folder, "cpu", "bfloat16"), cases[1]
+    assert difference(narrow(**inputs, ranks=ranks), narrow(**inputs)) < 1e-2
+
+    encoded.clear()
+    images = (255 * inputs["images"][0].permute(0, 2, 3, 1)).byte().numpy()
+    assert len(predict(network, images, {}).local_points[0]) == 5
+    assert encoded == [2 + rank]
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

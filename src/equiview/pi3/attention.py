@@ -30,7 +30,7 @@ def attend(q: Tensor, k: Tensor, v: Tensor, log_weights: Tensor | None = None) -
     narrow_on_cpu = q.is_cpu and q.dtype == torch.bfloat16 and not q.requires_grad
     if narrow_on_cpu and cpu_has("avx512_bf16") and not cpu_has("amx_bf16"):
         return attend_in_tiles(q, k, v, log_weights)
-    bias = None if log_weights is None else log_weights[None]
+    bias = None if log_weights is None else log_weights.view(1, 1, 1, -1)
     if q.is_cuda:
         with sdpa_kernel(_CUDA_KERNELS, set_priority=True):
             return scaled_dot_product_attention(q, k, v, bias)

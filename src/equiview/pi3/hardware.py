@@ -1,11 +1,15 @@
 """What the machine can do."""
 
+import ctypes
 import os
+import platform
 from functools import cache
 
 import torch
 
 from equiview.errors import InputError
+
+_TRIM_THRESHOLD, _MMAP_THRESHOLD = -1, -3  # Parameters of glibc's `mallopt`.
 
 
 @cache
@@ -22,6 +26,15 @@ def has_bfloat16(device: torch.device) -> bool:
     if device.type == "mps":
         return torch.backends.mps.is_macos_or_newer(14, 0)
     return cpu_has("avx512_bf16", "amx_bf16", "bf16")
+
+
+def keep_freed_memory() -> None:
+    """Have glibc reuse large blocks. By default it returns them to the system, and every block faults them in anew."""
+    if platform.libc_ver()[0] == "glibc":
+        mallopt = ctypes.CDLL(None).mallopt
+        mallopt(_TRIM_THRESHOLD, 512 << 20)
+        if not mallopt(_MMAP_THRESHOLD, 256 << 20):
+            mallopt(_MMAP_THRESHOLD, 32 << 20)  # The most that older versions accept.
 
 
 def choose_device(name: str | torch.device = "auto") -> torch.device:

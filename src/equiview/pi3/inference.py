@@ -9,7 +9,7 @@ from torch import nn
 
 from equiview.errors import InputError
 from equiview.pi3.blocks import Block, Linear
-from equiview.pi3.hardware import cpu_has, has_bfloat16
+from equiview.pi3.hardware import cpu_has, has_bfloat16, keep_freed_memory
 from equiview.pi3.int8 import quantise_block
 from equiview.pi3.network import Network
 from equiview.pi3.weights import WeightFile
@@ -46,6 +46,8 @@ class Runtime:
         if isinstance(module, Network):
             module.sample_keys = self.fast
         self._visit(module, "", weights)
+        if self.device.type == "cpu":
+            keep_freed_memory()
         return module
 
     def _visit(self, module: nn.Module, path: str, weights: WeightFile | None) -> None:
@@ -53,8 +55,7 @@ class Runtime:
 
             def on_first_use(*_: object) -> None:
                 hook.remove()
-                with torch.autocast(self.device.type, enabled=False):
-                    self._convert_block(module, weights)
+                self._convert_block(module, weights)
 
             hook = module.register_forward_pre_hook(on_first_use)
         elif isinstance(module, Block):

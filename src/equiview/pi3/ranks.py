@@ -8,6 +8,8 @@ from itertools import pairwise
 import torch
 from torch import Tensor, distributed
 
+from equiview.errors import InputError
+
 
 @dataclass(frozen=True)
 class Ranks:
@@ -19,11 +21,13 @@ class Ranks:
     @classmethod
     def join(cls, device: torch.device) -> "Ranks":
         """The group that exists already, or else the one that `torchrun` describes, or else none."""
-        if not (distributed.is_available() and distributed.is_initialized()):
-            if not (distributed.is_available() and distributed.is_torchelastic_launched()):
+        if not distributed.is_available():
+            return cls()
+        if not distributed.is_initialized():
+            if not distributed.is_torchelastic_launched() or os.environ["WORLD_SIZE"] == "1":
                 return cls()
-            if int(os.environ["WORLD_SIZE"]) == 1:
-                return cls()
+            if device.type == "mps":
+                raise InputError("views cannot be split over Apple's MPS; run without torchrun")
             if device.type == "cuda":
                 torch.cuda.set_device(device)
             distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")

@@ -14,7 +14,6 @@ from equiview.scene.undistort import ideal_camera
 
 _LARGEST_CROP = 1.1  # A photo that would overhang the canvas by more than this is shown whole, between bars.
 _BARS = (124, 116, 104)  # The colour that the network's input normalisation turns into zero.
-_USUAL_FOCAL = 1.2  # In longer sides.
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,7 +91,7 @@ def canvas_size(aspect: float, pixels: int, patch: int) -> tuple[int, int]:
 
 
 def _unplaced_view(photo: Photo) -> View:
-    focal = photo.focal or _USUAL_FOCAL * max(photo.width, photo.height)
+    focal = photo.focal or float(max(photo.width, photo.height))
     lens = photo.camera or Camera.centred(photo.width, photo.height, focal)
     return View(photo.name, ideal_camera(lens), np.eye(4), photo=photo, lens=lens)
 
