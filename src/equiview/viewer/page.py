@@ -64,7 +64,8 @@ def _data(exhibit: Exhibit, budget: Budget) -> dict[str, Any]:
     rotation = level_rotation(exhibit.up, exhibit.world_from_camera)
     page_from_world = Similarity(1 / radius, rotation, -rotation @ centre / radius)
     pixels = min(_MAX_PHOTO_PIXELS, budget.pixels // max(1, len(exhibit.shots)))
-    photos = thread_map(partial(_photo, pixels=pixels), exhibit.shots, "Shrinking the photos")
+    label = "Shrinking the photos" if any(shot.image_at for shot in exhibit.shots) else None
+    photos = thread_map(partial(_photo, pixels=pixels), exhibit.shots, label)
     views = [
         {
             "name": shot.name,
