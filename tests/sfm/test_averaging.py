@@ -24,7 +24,9 @@ def test_rotations_survive_false_edges_that_look_strongest():
     edges, true = ring(400, 5), Rotation.from_quat(rng.normal(size=(400, 4))).as_matrix()
     relative, false = true[edges[:, 1]] @ true[edges[:, 0]].swapaxes(1, 2), rng.random(len(edges)) < 0.1
     relative[false] = Rotation.from_quat(rng.normal(size=(false.sum(), 4))).as_matrix()
-    found, misses = average_rotations(edges, relative, 1 + 0.5 * false, 400)
+    found, misses = average_rotations(
+        edges, relative, np.tile(1e-4 * np.eye(3), (len(edges), 1, 1)), 1 + 0.5 * false, 400
+    )
     frames = true.swapaxes(1, 2) @ found
     assert rotation_angles(frames @ frames[0].T).max() < 1e-3
-    assert np.array_equal(misses > 0.02, false)
+    assert np.array_equal(misses > 2, false)

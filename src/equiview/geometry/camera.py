@@ -61,7 +61,7 @@ class Camera:
 
             criteria = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 50, 1e-10)
             found = cv2.undistortPoints(plane.reshape(-1, 1, 2), np.eye(3), self.distortion, criteria=criteria)
-            plane = found.reshape(plane.shape)
+            plane = np.reshape(found, plane.shape).astype(np.float64)
         return np.concatenate([plane, np.ones_like(plane[..., :1])], -1)
 
     def pixel_centres(self) -> Floats:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 import poselib
+from scipy import linalg
 
 from equiview.arrays import Bools, Floats
 from equiview.geometry.transforms import nearest_rotations, unit
@@ -77,9 +78,35 @@ def fit_motions(first: Floats, second: Floats, noise: float, flat: bool) -> list
         homography = _homography(first[:, :2], second[:, :2], noise)[0]
         _, rotations, translations, normals = cv2.decomposeHomographyMat(homography, np.eye(3))
         for rotation, translation, normal in zip(rotations, translations, normals, strict=True):
-            if np.mean(first @ normal > 0) > 0.95 and unit(translation[:, 0]) @ motions[0].translation < 0.95:
-                motions.append(Motion(np.asarray(rotation, float), unit(translation[:, 0])))
+            rival = Motion(np.asarray(rotation, float), unit(np.asarray(translation[:, 0], float)))
+            if np.mean(first @ normal > 0) > 0.95 and rival.translation @ motions[0].translation < 0.95:
+                motions.append(rival)
     return motions
+
+
+def rotation_covariance(motion: Motion, first: Floats, second: Floats) -> Floats:
+    """Of a small turn applied after the motion's rotation, for matching rays (M, 3) at depth 1 with unit noise."""
+    if not motion.translation.any():
+        return np.eye(3) / len(first)
+    first, second = _sample(first), _sample(second)
+    turned, slopes = first @ motion.rotation.T, _slopes(essential(motion.rotation, motion.translation), first, second)
+    jacobian = np.hstack([np.cross(turned, np.cross(second, motion.translation)), np.cross(turned, second)])
+    information = (jacobian.T / slopes**2) @ jacobian
+    information[3:, 3:] += information.trace() * np.outer(
+        motion.translation, motion.translation
+    )  # Its length is fixed.
+    return np.linalg.inv(information + 1e-12 * information.trace() * np.eye(6))[:3, :3]
+
+
+def fit_translation(rotation: Floats, first: Floats, second: Floats) -> Motion:
+    """The motion with this rotation that best fits matching rays (M, 3) at depth 1, and has the scene in front."""
+    turned = first @ rotation.T
+    normals = np.cross(turned, second)
+    # Noise adds to the normals' scatter unevenly, which would pull the translation toward the optical axis.
+    noise = sum(np.sum(each**2) * np.eye(3) - each.T @ each for each in (turned, second))
+    translation = unit(linalg.eigh(normals.T @ normals, noise)[1][:, 0])
+    ahead = np.median(distances_along_rays(Motion(rotation, translation), unit(first), unit(second))[0]) > 0
+    return Motion(rotation, translation if ahead else -translation)
 
 
 def essential(rotation: Floats, translation: Floats) -> Floats:
@@ -132,7 +159,7 @@ def _homography(first: Floats, second: Floats, noise: float) -> tuple[Floats, fl
 
 
 def _spread(xy: Floats) -> Bools:
-    """A few matches per cell of a grid, so that a model wins by the area that it explains: the background, as a rule."""
+    """A few matches per cell of a grid, so that the model of the largest area wins: the background, as a rule."""
     cell = (_GRID * (xy - xy.min(0)) / (np.ptp(xy, axis=0) + 1e-9)).astype(np.int64) @ (1, _GRID)
     rank = rank_within(cell, np.zeros_like(cell))
     return rank <= max(1, np.sort(rank)[min(len(rank) - 1, _SAMPLE // 4)])

@@ -30,7 +30,7 @@ class Compressor:
 
 
 def match(first: Features, second: Features, first_vectors: Floats, second_vectors: Floats) -> Ints:
-    """Keypoints (M, 2) whose descriptors are each other's nearest, distinctly so, and that move like their neighbours."""
+    """Keypoints (M, 2) that are each other's most similar, distinctly so, and that move like their neighbours."""
     if min(len(first), len(second)) < 2:
         return np.empty((0, 2), np.int64)
     nearest, similarities = np.empty(len(first), np.int64), np.empty((len(first), 2), np.int32)
@@ -46,10 +46,11 @@ def match(first: Features, second: Features, first_vectors: Floats, second_vecto
     a = np.flatnonzero(distinct & (similarities[:, 0] == best_of_second[nearest]))
     a = a[np.unique(first.keypoint[a], return_index=True)[1]]  # A keypoint may match in several orientations.
     a = a[np.unique(second.keypoint[nearest[a]], return_index=True)[1]]
-    turn, a, b = second.frame[nearest[a]] / first.frame[a], first.keypoint[a], second.keypoint[nearest[a]]
+    turn = second.frame[nearest[a]] / first.frame[a]
+    matches = np.column_stack([first.keypoint[a], second.keypoint[nearest[a]]])
+    source, target = first.xy[matches[:, 0]] @ (1, 1j), second.xy[matches[:, 1]] @ (1, 1j)
     reach = 0.2 * float(np.ptp(first.xy, axis=0).max())
-    kept = _supported(first.xy[a] @ (1, 1j), second.xy[b] @ (1, 1j), turn, 2 * first.pixel, reach)
-    return np.column_stack([a, b])[kept]
+    return matches[_supported(source, target, turn, 2 * first.pixel, reach)]
 
 
 def _root(descriptors: Pixels) -> Floats:

@@ -48,7 +48,7 @@ class MatchGraph:
 
     def partners(self, photos: Bools, count: int) -> Bools:
         """Which photos are among the `count` that look most like one of `photos`."""
-        return self._likeliest(photos, count).any(0)
+        return self._likeliest(photos, count).sum(0) > 0
 
     def retry(self, photos: Bools, features: Mapping[int, Features]) -> None:
         """Try `photos` with more partners, after replacing the features of some."""
@@ -81,7 +81,7 @@ class MatchGraph:
         moved = np.linalg.norm(first.xy[matches[:, 0]] - second.xy[matches[:, 1]], axis=1) > first.pixel / 4
         matches = matches if np.sum(~moved) > 0.2 * len(first.xy) else matches[moved]
         epipolar = fit_epipolar(first.xy[matches[:, 0]], second.xy[matches[:, 1]], max(first.pixel, second.pixel))
-        return epipolar and Pair(a, b, matches, epipolar)
+        return Pair(a, b, matches, epipolar) if epipolar else None
 
     def _missing(self) -> Bools:
         """Untried pairs that would close a loop, join two groups, or give a lonely photo more partners."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -22,7 +23,7 @@ class Pair:
     matches: Ints  # (M, 2) rows of a keypoint table, whether they fit `epipolar` or not
     epipolar: Epipolar
 
-    @property
+    @cached_property
     def inliers(self) -> Ints:
         return self.matches[self.epipolar.inliers]
 

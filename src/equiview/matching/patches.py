@@ -176,7 +176,7 @@ def _sample(
         return False
     # Fixed point with 16 bits of fraction; unsigned indices spare Numba's test for negative ones.
     ax, bx, ay, by = int(a * 65536), int(b * 65536), int(c * 65536), int(d * 65536)
-    darkest, one, down = 255, np.uint64(1), np.uint64(width)
+    darkest, one, down = np.int64(255), np.uint64(1), np.uint64(width)
     for i in range(_SIDE):
         px = int((x - 0.5) * 65536) - RADIUS * ax + (i - RADIUS) * bx
         py = int((y - 0.5) * 65536) - RADIUS * ay + (i - RADIUS) * by
@@ -186,9 +186,9 @@ def _sample(
             top = (corner << 16) + fx * (np.int64(pixels[at + one]) - corner)
             bottom = (below << 16) + fx * (np.int64(pixels[at + down + one]) - below)
             samples[i * _SIDE + j] = np.float32((top << 16) + fy * (bottom - top)) * np.float32(2.0**-32)
-            darkest = min(darkest, corner)
+            darkest = np.minimum(darkest, corner)
             px, py = px + ax, py + ay
-    return darkest > 0
+    return bool(darkest > 0)
 
 
 @kernel

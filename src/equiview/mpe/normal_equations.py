@@ -132,7 +132,8 @@ class NormalEquations:
         tiles[on_diagonal] /= 2  # The transpose supplies the other half.
 
         def per_unknown(values: Floats) -> Floats:
-            return np.bincount(layout.unknown[layout.problem.free], values[layout.problem.free], layout.unknown_count)
+            free = layout.problem.free
+            return np.bincount(layout.unknown[free], values[free], layout.unknown_count).astype(np.float64)
 
         ridge = per_unknown(damping * diagonal + self.stiffness)
         ridge[per_unknown(diagonal + self.stiffness) == 0] = 1  # Parameters that nothing observes stay put.

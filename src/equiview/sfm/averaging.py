@@ -20,41 +20,50 @@ def components(edges: Ints, count: int) -> Ints:
 def average(edges: Ints, differences: Floats, noise: Floats, trust: Floats, count: int) -> tuple[Floats, Floats]:
     """Values (count, D) with `values[b] - values[a] ≈ differences`, and each edge's miss in units of its `noise`.
 
-    The loss starts convex, as a sum of distances, and ends redescending. Each component has mean zero.
+    The loss starts convex, as a sum of distances, and ends redescending.
     """
     softening = np.ones(len(edges))
     for step in range(12):
-        values = _least_squares(edges, differences, trust * softening / noise**2, count)
+        values = _least_squares(edges, differences[:, None], (trust * softening / noise**2)[:, None, None], count)[:, 0]
         misses = np.linalg.norm(values[edges[:, 1]] - values[edges[:, 0]] - differences, axis=1) / noise
         softening = (1 + misses**2) ** (-0.5 if step < 6 else -1.0 if step < 9 else -2.0)
     return values, misses
 
 
-def average_rotations(edges: Ints, relative: Floats, trust: Floats, count: int) -> tuple[Floats, Floats]:
-    """Rotations (count, 3, 3) with `rotations[b] ≈ relative @ rotations[a]`, and the angle by which each edge misses.
+def average_rotations(
+    edges: Ints, relative: Floats, covariance: Floats, trust: Floats, count: int
+) -> tuple[Floats, Floats]:
+    """Rotations (count, 3, 3) with `rotations[b] ≈ relative @ rotations[a]`, and each edge's miss in deviations.
 
-    Two nodes may have several edges, which are then rival readings of the same evidence.
+    `covariance` (E, 3, 3) is that of a small turn applied after `relative`. It matters: through a long lens, two views
+    know the axis that they tilt about far better than the angle. Edges between the same nodes are rival readings.
     """
+    information = np.linalg.inv(covariance)
     trust = trust * _cycle_support(edges, relative, trust, count)
-    rotations = _along_strongest_tree(edges, relative, trust, count)
-    for scale in np.radians([8, 8, 5, 5, 3, 3, 2, 2, 2]):
-        misses = Rotation.from_matrix(_mismatch(edges, relative, rotations)).as_rotvec()
-        weight = trust / (1 + np.sum(misses**2, axis=1) / scale**2) ** 2
-        rotations = rotations @ Rotation.from_rotvec(_least_squares(edges, misses, weight, count)).as_matrix()
-    return rotations, rotation_angles(_mismatch(edges, relative, rotations))
-
-
-def _mismatch(edges: Ints, relative: Floats, rotations: Floats) -> Floats:
-    return rotations[edges[:, 1]].swapaxes(1, 2) @ relative @ rotations[edges[:, 0]]
+    deviation = np.sqrt(np.trace(covariance, axis1=1, axis2=2))
+    rotations = _along_strongest_tree(edges, relative, trust / deviation, count)
+    for scale in (16, 16, 8, 8, 4, 4, 2, 2, 2, None):
+        second = rotations[edges[:, 1]]
+        turns = Rotation.from_matrix(second.swapaxes(1, 2) @ relative @ rotations[edges[:, 0]]).as_rotvec()
+        in_world = second.swapaxes(1, 2) @ information @ second
+        squares = np.einsum("ei,eij,ej->e", turns, in_world, turns)
+        if scale:
+            weight = (trust / (1 + squares / scale**2) ** 2)[:, None, None] * in_world
+            steps = _least_squares(edges, turns[:, :, None], weight, count)[:, :, 0]
+            rotations = rotations @ Rotation.from_rotvec(steps).as_matrix()
+    return rotations, np.sqrt(squares)
 
 
 def _least_squares(edges: Ints, differences: Floats, weight: Floats, count: int) -> Floats:
-    rows = np.repeat(np.arange(len(edges)), 2)
-    incidence = sparse.csr_array((np.tile([-1.0, 1.0], len(edges)), (rows, edges.ravel())), (len(edges), count))
-    weighted = incidence.T * weight
+    """Values (count, K, D) for differences (E, K, D), each column on its own, under weight matrices (E, K, K)."""
+    size, rows = weight.shape[1], np.arange(len(edges) + 1)
+    signs = sparse.csr_array((np.tile([-1.0, 1.0], len(edges)), edges.ravel(), 2 * rows), (len(edges), count))
+    incidence = sparse.kron(signs, sparse.eye_array(size), "csr")
+    weighted = incidence.T @ sparse.bsr_array((weight, rows[:-1], rows), 2 * [size * len(edges)]).tocsr()
     laplacian = weighted @ incidence
     laplacian = (laplacian + sparse.diags_array(1e-12 * laplacian.diagonal() + 1e-300)).tocsc()
-    return splu(laplacian, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True}).solve(weighted @ differences)
+    factor = splu(laplacian, "MMD_AT_PLUS_A", 0, options={"SymmetricMode": True})
+    return factor.solve(weighted @ differences.reshape(-1, differences.shape[2])).reshape(count, size, -1)
 
 
 def _cycle_support(edges: Ints, relative: Floats, trust: Floats, count: int) -> Floats:

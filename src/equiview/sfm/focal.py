@@ -20,11 +20,9 @@ def estimate_focals(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens]
     """Replace guessed focal lengths, and stop sharing them if the pairs plainly come from different cameras."""
     if not pairs or all(lens.doubt != GUESSED for lens in lenses):
         return list(lenses)
-    if np.mean([pair.epipolar.flat for pair in pairs]) > 0.8 and (turning := _as_if_turning(lenses, pairs)):
-        return turning
+    if np.mean([pair.epipolar.flat for pair in pairs]) > 0.6:  # Then the others are all but flat too.
+        return _as_if_turning(lenses, pairs) or list(lenses)
     pairs = [pair for pair in pairs if not pair.epipolar.flat]
-    if not pairs:
-        return list(lenses)
     shared, shared_cost = _search(lenses, pairs)
     if len(pairs) > 1.5 * len(lenses) and not all(lens.vouched for lens in lenses) and shared_cost > 1:
         apart, apart_cost = _search([each if each.vouched else each.alone(v) for v, each in enumerate(lenses)], pairs)
@@ -52,7 +50,7 @@ def _as_if_turning(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens] 
 
 
 def _search(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> tuple[list[Lens], float]:
-    """Scan each guessed focal length in turn, then all together, a few times. Also returns the median cost of a pair."""
+    """Scan each guessed focal length in turn, then all together. Also returns the median cost of a pair."""
     views = np.array([(pair.first, pair.second) for pair in pairs])
     matrices = np.array([lens.camera.matrix for lens in lenses])
     fundamental = np.array([pair.epipolar.fundamental for pair in pairs])

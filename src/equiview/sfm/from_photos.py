@@ -24,6 +24,7 @@ from equiview.sfm.sharpening import sharpened_tracks
 from equiview.tracks import Tracks, group_rows
 
 _UNSURE_FOCAL = 0.03
+_LEAST_PATCHES = 30
 
 
 def place_photos(photos: Sequence[Photo]) -> Placement:
@@ -37,7 +38,12 @@ def _place(photos: Sequence[Photo], pictures: Pictures) -> Placement:
     if len(views) < 2:
         raise ReconstructionError("all the photos are copies of one picture; take some from other positions")
     model, pairs = _rough_model(pictures, [_lens(photo) for photo in views])
-    model = model.triangulated(2 * FITS, sharpened_tracks(model, pictures.album, pictures.photo_of_view))
+    if model.used.any():
+        model = model.triangulated(2 * FITS, sharpened_tracks(model, pictures.album, pictures.photo_of_view))
+    # A true pose leads to more of the scene's patches; one that rests on a repeated pattern gains nothing.
+    model = model.without(np.bincount(model.tracks.view[model.used], minlength=len(views)) < _LEAST_PATCHES)
+    if error := verdict.refusal(model, pairs):
+        raise error
 
     with stage("Adjusting"):
         model, warnings = calibrate(model), []
@@ -66,8 +72,6 @@ def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, list[Pa
     if (missing := ~best[0].placed).any():
         graph.retry(missing, pictures.finer_features(np.flatnonzero(missing | graph.partners(missing, 4))))
         best = max(best, attempt(), key=worth)
-    if error := verdict.refusal(*best):
-        raise error
     return best
 
 
@@ -92,8 +96,8 @@ def _lens_warnings(model: Model, views: Sequence[Photo]) -> list[str]:
     if preferred := preferred_focals(model):
         view = min(preferred, key=lambda view: views[view].name)
         warnings.append(
-            f"The photos contradict the focal length given for {len(preferred)} of them: {views[view].name} was held at "
-            f"{model.lenses[view].camera.fx:.0f} pixels, but fits {preferred[view]:.0f} better."
+            f"The photos contradict the focal length given for {len(preferred)} of them: {views[view].name} was "
+            f"held at {model.lenses[view].camera.fx:.0f} pixels, but fits {preferred[view]:.0f} better."
         )
     if np.median(focal_deviations(model)[model.placed]) > _UNSURE_FOCAL:
         warnings.append(

@@ -55,7 +55,7 @@ def _overlapping_pairs(tracks: Tracks, view_count: int, noise: float) -> list[Pa
         first, second = (rows[starts[view] : starts[view + 1]] for view in views)
         _, a, b = np.intersect1d(tracks.point[first], tracks.point[second], assume_unique=True, return_indices=True)
         epipolar = fit_epipolar(tracks.xy[first[a]], tracks.xy[second[b]], noise)
-        return epipolar and Pair(views[0], views[1], np.column_stack([first[a], second[b]]), epipolar)
+        return Pair(views[0], views[1], np.column_stack([first[a], second[b]]), epipolar) if epipolar else None
 
     return [
         pair for pair in thread_map(verify, np.argwhere(np.triu((wanted | wanted.T) & (shared > 0))).tolist()) if pair

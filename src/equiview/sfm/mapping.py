@@ -11,8 +11,9 @@ from equiview.geometry.two_view import TOLERANCE, epipolar_errors, essential
 from equiview.matching.linking import Pair, link
 from equiview.mpe.pinhole import LensTerm
 from equiview.sfm.adjustment import adjust, errors, view_errors
+from equiview.sfm.calibration import focal_deviations
 from equiview.sfm.focal import estimate_focals
-from equiview.sfm.lenses import Lens
+from equiview.sfm.lenses import GUESSED, Lens
 from equiview.sfm.model import FITS, Model
 from equiview.sfm.resection import prune, resect
 from equiview.sfm.start import start_poses
@@ -20,24 +21,26 @@ from equiview.tracks import Tracks
 
 _PER_VIEW = 300  # Observations per view that suffice until the final adjustment.
 _STARTS = 3
-_EXPLAINED = 0.97  # The share of verified matches that a model must agree with to need no second start.
+_PROBE = 20  # Views.
 _MISFIT = 3.0
 
 
 def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
     """Place as many views as the pairs support. There may be none."""
-    lenses, best = estimate_focals(lenses, pairs), Model.unplaced(list(lenses), keypoints)
+    lenses = estimate_focals(lenses, pairs)
+    if len(lenses) > 2 * _PROBE:
+        lenses = _probed(lenses, keypoints, pairs)
+    best = Model.unplaced(lenses, keypoints)
     for _ in range(_STARTS):
         model = _started(lenses, keypoints, pairs)
         if not model.used.any():
             break
-        agreeing = _agreeing_matches(model, keypoints, pairs)
-        model = grow(_without_misfits(model).triangulated(2 * FITS, link(keypoints, agreeing)))
-        best = max(best, model, key=lambda each: (each.placed.sum(), each.used.sum()))
+        tracks = link(keypoints, _agreeing_matches(model, keypoints, pairs))
+        model = grow(_without_misfits(model).triangulated(2 * FITS, tracks))
+        best = max(best, model, key=_support)
         # Motions read through a wrong lens are wrong, so start again if the lens has turned out otherwise.
         zoom = np.log([new.camera.fx / old.camera.fx for new, old in zip(model.lenses, lenses, strict=True)])
-        explained = sum(map(len, agreeing)) / sum(len(pair.inliers) for pair in pairs)
-        if best is not model or np.quantile(np.abs(zoom), 0.9) < 0.1 or (model.placed.all() and explained > _EXPLAINED):
+        if best is not model or np.quantile(np.abs(zoom), 0.9) < 0.08:
             break
         lenses = model.lenses
     return best
@@ -56,11 +59,34 @@ def grow(model: Model) -> Model:
 
 
 def finish(model: Model) -> Model:
-    """The final adjustment, in which all points take part. Observations that still miss are dropped."""
-    model = adjust(model, 6)
-    used, misses = model.used.copy(), errors(model)
-    used[used] = misses < max(FITS, 5 * np.median(misses))
-    return model.using(used)
+    """The final adjustment. Observations that still miss are dropped."""
+    model = adjust(model, 6, 5 * _PER_VIEW, 5e-4)
+    return model.triangulated(max(FITS, 5 * float(np.median(errors(model)))))
+
+
+def _probed(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> list[Lens]:
+    """Calibrate a shared lens on a small, well-connected patch of views, which is far cheaper than starting twice."""
+    strength = np.zeros((len(lenses), len(lenses)))
+    for pair in pairs:
+        if lenses[pair.first].optics == lenses[pair.second].optics and lenses[pair.first].doubt == GUESSED:
+            strength[pair.first, pair.second] = strength[pair.second, pair.first] = len(pair.inliers)
+    patch = np.arange(len(lenses)) == strength.sum(1).argmax()
+    for _ in range(_PROBE - 1):
+        patch[np.argmax(strength[patch].sum(0) * ~patch)] = True
+    within = [pair for pair in pairs if patch[pair.first] and patch[pair.second] and strength[pair.first, pair.second]]
+    model = _started(lenses, keypoints, within)
+    if model.placed.sum() < _PROBE // 2:
+        return lenses
+    view = int(model.placed.argmax())
+    if focal_deviations(model)[view] > 0.1:
+        return lenses
+    found = model.lenses[view]
+    return [each.with_focal(found.camera.fx) if each.optics == found.optics else each for each in lenses]
+
+
+def _support(model: Model) -> float:
+    """The number of observations that a model explains, each counted by how well."""
+    return float(np.sum(1 / (1 + (2 * errors(model)) ** 2))) if model.used.any() else 0.0
 
 
 def _started(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:

@@ -33,7 +33,7 @@ def hold_poses(model: Model, given: Floats) -> tuple[Model, Bools]:
     contradicted = both & ~((turn < _TURN_TOLERANCE) & (shift < _SHIFT_TOLERANCE * spread))
     if contradicted.sum() >= both.sum() / 2:
         raise InputError(
-            f"the photos contradict {contradicted.sum()} of the {both.sum()} given poses. Check that the poses belong to "
+            f"the photos contradict {contradicted.sum()} of the {both.sum()} given poses. Check that they belong to "
             "these photos, are not inverted (camera-to-world for world-to-camera), and use their format's axes"
         )
     held = known & ~contradicted

@@ -33,13 +33,15 @@ def resect(model: Model) -> Model:
     def attempt(view: int) -> _Fit | None:
         seen, lens = known[rows[starts[view] : starts[view + 1]]], model.lenses[view]
         fit = _fit(seen, model.points, lens)
-        if lens.doubt == GUESSED and not (lens.optics in calibrated and (lens.vouched or fit.count > 0.7 * len(seen))):
+        if lens.doubt == GUESSED and not (
+            lens.optics in calibrated and (lens.vouched or fit.agreeing > 0.7 * len(seen))
+        ):
             # The focal length is in doubt: see whether one of its own does plainly better.
             focals = _ZOOMS * max(lens.camera.width, lens.camera.height)
             rivals = [_fit(seen, model.points, lens.alone(view).with_focal(focal)) for focal in focals.tolist()]
             best = min(rivals, key=lambda rival: rival.cost)
             fit = best if best.cost < 0.8 * fit.cost or lens.optics not in calibrated else fit
-        return fit if fit.count >= max(_LEAST_POINTS, _LEAST_SHARE * len(seen)) else None
+        return fit if fit.agreeing >= max(_LEAST_POINTS, _LEAST_SHARE * len(seen)) else None
 
     poses, lenses = model.world_from_camera.copy(), list(model.lenses)
     for view, found in zip(views, thread_map(attempt, views.tolist()), strict=True):
@@ -58,7 +60,7 @@ def prune(model: Model) -> Model:
             for rows in (model.used, model.used & (lengths >= 3), ~model.used & (lengths >= 2))
         )
         sound = (used >= FIRM) | ((used >= _LEAST_POINTS) & (confirming >= _LEAST_CONFIRMING))
-        sound &= confirming >= _LEAST_SHARE * (confirming + opposing - _LEAST_CONFIRMING)
+        sound &= opposing <= 0.8 * confirming + _LEAST_CONFIRMING
         seen = model.tracks[model.used & sound[model.tracks.view]]
         together = np.flatnonzero(np.diff(seen.point) == 0)
         labels = components(np.column_stack([seen.view[together], seen.view[together + 1]]), model.view_count)
@@ -71,7 +73,7 @@ def prune(model: Model) -> Model:
 class _Fit(NamedTuple):
     world_from_camera: Floats
     lens: Lens
-    count: int  # Of the observations that agree.
+    agreeing: int
     cost: float
 
 

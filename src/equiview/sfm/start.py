@@ -5,46 +5,21 @@ distances, which gives the ratio of their baselines. Unlike directions alone, th
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
-from equiview.geometry import make_poses, unit
-from equiview.geometry.two_view import (
-    LEAST_MATCHES,
-    TOLERANCE,
-    Motion,
-    distances_along_rays,
-    epipolar_errors,
-    essential,
-    fit_motions,
-)
+from equiview.geometry import make_poses
 from equiview.matching.linking import FIRM, Pair
 from equiview.parallel import thread_map
 from equiview.sfm.averaging import average, average_rotations, components
+from equiview.sfm.edges import LEAST_DISTANCES, Edge, match_counts, read_edges, revised, views_of
 from equiview.sfm.model import Model
 
-_ROTATION_TOLERANCE = np.radians(6)
+_ROTATION_TOLERANCE = 8.0  # In deviations.
 _CENTRE_TOLERANCE = 6.0  # In units of the noise that `_centres` expects.
 _CELLS = 20  # Along each side of a picture.
-_LEAST_SHARED = 3  # Keypoints that two pairs need in common for their baselines to be compared.
-
-
-@dataclass(frozen=True, eq=False)
-class _Edge:
-    """One reading of a pair, with the matches that bear it out."""
-
-    pair: Pair
-    motion: Motion
-    matches: Ints  # (M, 2)
-    distances: Floats  # (M, 2) from either camera, for a baseline of 1
-    precision: Floats  # (M,) parallax over noise: one over the distances' relative error
-
-    @property
-    def moved(self) -> bool:
-        return bool(self.motion.translation.any())
 
 
 def start_poses(model: Model, pairs: Sequence[Pair]) -> tuple[Floats, list[Ints]]:
@@ -53,68 +28,44 @@ def start_poses(model: Model, pairs: Sequence[Pair]) -> tuple[Floats, list[Ints]
     `model` supplies the lenses, and as its tracks the keypoint table that `pairs` refer to.
     """
     rays, noise, count = model.rays(), model.ray_noise(), model.view_count
-    edges = [edge for readings in thread_map(lambda pair: _read(pair, rays, noise), pairs) for edge in readings]
+    edges = read_edges(pairs, rays, noise)
     poses = np.full((count, 4, 4), np.nan)
     if not any(edge.moved for edge in edges):
         return poses, []
 
-    relative = np.array([edge.motion.rotation for edge in edges])
-    camera_from_world, misses = average_rotations(_views(edges), relative, _trust(edges), count)
+    relative, covariance = np.array([(edge.motion.rotation, edge.covariance) for edge in edges]).swapaxes(0, 1)
+    camera_from_world, misses = average_rotations(
+        views_of(edges), relative, covariance, np.sqrt(match_counts(edges)), count
+    )
     closest = {edges[index].pair: index for index in np.argsort(-misses) if misses[index] < _ROTATION_TOLERANCE}
-    edges = [edges[index] for index in sorted(closest.values())]
+    edges = thread_map(lambda index: revised(edges[index], camera_from_world, rays), sorted(closest.values()))
     if not any(edge.moved for edge in edges):
         return poses, []
 
     edges, baselines = _baselines(edges, model.cells(_CELLS))
     centres, agrees = _centres(edges, baselines, camera_from_world)
     edges = [edge for edge, kept in zip(edges, agrees, strict=True) if kept]
-    labels = components(_views(edges), count)
+    labels = components(views_of(edges), count)
     placed = labels == np.bincount(labels).argmax()
     poses[placed] = make_poses(camera_from_world.swapaxes(1, 2), centres - centres[placed].mean(0))[placed]
     return poses, [edge.matches for edge in edges if placed[edge.pair.first]]
 
 
-def _read(pair: Pair, rays: Floats, ray_noise: Floats) -> list[_Edge]:
-    matches = pair.inliers
-    first, second, noise = rays[matches[:, 0]], rays[matches[:, 1]], float(np.median(ray_noise[matches]))
-    edges = []
-    for motion in fit_motions(first, second, noise, pair.epipolar.flat):
-        distances, parallax = distances_along_rays(motion, unit(first), unit(second))
-        measured = (distances > 0).all(1) & (parallax > 2 * noise)
-        fits = measured | (parallax < 2 * TOLERANCE * noise)
-        if motion.translation.any():
-            fits &= (
-                epipolar_errors(essential(motion.rotation, motion.translation), first, second) < 2 * TOLERANCE * noise
-            )
-        if fits.sum() >= max(LEAST_MATCHES, 0.4 * len(matches)):
-            motion = motion if (measured & fits).sum() >= _LEAST_SHARED else Motion(motion.rotation, np.zeros(3))
-            edges.append(_Edge(pair, motion, matches[fits], distances[fits], (measured * parallax / noise)[fits]))
-    return edges
-
-
-def _views(edges: Sequence[_Edge]) -> Ints:
-    return np.array([(edge.pair.first, edge.pair.second) for edge in edges], np.int64).reshape(-1, 2)
-
-
-def _trust(edges: Sequence[_Edge]) -> Floats:
-    return np.array([len(edge.matches) for edge in edges], float)
-
-
-def _baselines(edges: list[_Edge], cells: Ints) -> tuple[list[_Edge], Floats]:
+def _baselines(edges: list[Edge], cells: Ints) -> tuple[list[Edge], Floats]:
     """The edges whose baselines can be put in one unit, and those baselines. The typical distance to a point is 1."""
     moved, still = [edge for edge in edges if edge.moved], [edge for edge in edges if not edge.moved]
     ratios = _baseline_ratios(moved, np.arange(len(cells)))
     logs, labels = _log_baselines(ratios, len(moved))
-    firm = _trust(moved) >= FIRM
+    firm = match_counts(moved) >= FIRM
     if len(np.unique(labels[firm])) > 1:
         # Across wide baselines no keypoint may be in two pairs, but neighbouring keypoints lie about equally far away.
         rough = _baseline_ratios(moved, cells)
         bridges = firm[rough.couples].all(1) & (np.ptp(labels[rough.couples], axis=1) > 0) & (rough.noise < 0.2)
-        ratios = _Ratios(*(np.concatenate([exact, near[bridges]]) for exact, near in zip(ratios, rough, strict=True)))
+        ratios = _Ratios._make(np.concatenate([own, near[bridges]]) for own, near in zip(ratios, rough, strict=True))
         logs, labels = _log_baselines(ratios, len(moved))
 
-    reach = np.bincount(np.unique(np.column_stack([np.repeat(labels, 2), _views(moved).ravel()]), axis=0)[:, 0])
-    chosen = np.flatnonzero(labels == np.lexsort((np.bincount(labels, _trust(moved)), reach))[-1])
+    reach = np.bincount(np.unique(np.column_stack([np.repeat(labels, 2), views_of(moved).ravel()]), axis=0)[:, 0])
+    chosen = np.flatnonzero(labels == np.lexsort((np.bincount(labels, match_counts(moved)), reach))[-1])
     moved = [moved[index] for index in chosen]
     baselines = np.exp(logs[chosen] - logs[chosen].mean())
     baselines /= np.median(baselines * [np.median(edge.distances[edge.precision > 0]) for edge in moved])
@@ -128,7 +79,7 @@ class _Ratios(NamedTuple):
     shared: Ints  # How many distances were compared.
 
 
-def _baseline_ratios(edges: Sequence[_Edge], places: Ints) -> _Ratios:
+def _baseline_ratios(edges: Sequence[Edge], places: Ints) -> _Ratios:
     """Compare the edges' distances to keypoints that have the same number in `places`."""
     place = places[np.concatenate([edge.matches.ravel() for edge in edges])]
     distance = np.concatenate([edge.distances.ravel() for edge in edges])
@@ -143,7 +94,7 @@ def _baseline_ratios(edges: Sequence[_Edge], places: Ints) -> _Ratios:
 
     order = np.lexsort((logs, key))
     keys, starts, counts = np.unique(key[order], return_index=True, return_counts=True)
-    keys, starts, counts = (column[counts >= _LEAST_SHARED] for column in (keys, starts, counts))
+    keys, starts, counts = (column[counts >= LEAST_DISTANCES] for column in (keys, starts, counts))
     low, median, high = (order[starts + counts * quarter // 4] for quarter in (1, 2, 3))
     noise = 0.01 + logs[high] - logs[low] + 1 / precision[rows[median]]
     return _Ratios(np.column_stack(np.divmod(keys, len(edges))), logs[median], noise, counts)
@@ -155,9 +106,9 @@ def _log_baselines(ratios: _Ratios, count: int) -> tuple[Floats, Ints]:
     return logs[:, 0], components(ratios.couples[misses < 4], count)
 
 
-def _centres(edges: Sequence[_Edge], baselines: Floats, camera_from_world: Floats) -> tuple[Floats, Bools]:
-    views = _views(edges)
+def _centres(edges: Sequence[Edge], baselines: Floats, camera_from_world: Floats) -> tuple[Floats, Bools]:
+    views = views_of(edges)
     translations = np.array([edge.motion.translation for edge in edges])
     steps = -np.einsum("eji,ej->ei", camera_from_world[views[:, 1]], translations) * baselines[:, None]
-    centres, misses = average(views, steps, 0.04 * baselines + 0.004, _trust(edges), len(camera_from_world))
+    centres, misses = average(views, steps, 0.04 * baselines + 0.004, match_counts(edges), len(camera_from_world))
     return centres, misses < _CENTRE_TOLERANCE

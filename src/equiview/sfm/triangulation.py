@@ -55,7 +55,7 @@ def _triangulate(
 
 @kernel
 def _meet(rays: tuple[Floats, Floats, Floats], chosen: Bools) -> tuple[float, float, float]:
-    """The point that the chosen rays miss by the least angles: the nearest point, found again with weights for distance."""
+    """The point that the chosen rays miss by the least angles: the nearest one, found again weighted by distance."""
     origins, directions, tolerance = rays
     x = y = z = 0.0
     for again in range(2):

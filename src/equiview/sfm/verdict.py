@@ -4,13 +4,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from equiview.arrays import Bools
 from equiview.errors import ReconstructionError
 from equiview.matching.linking import FIRM, Pair
 from equiview.placement import Placement
 from equiview.sfm.averaging import components
 from equiview.sfm.model import Model
-from equiview.tracks import Tracks
 
 _LEAST_PARALLAX = np.radians(0.8)  # Of the best quarter of the points.
 _LEAST_OBSERVATIONS = 60
@@ -33,7 +31,8 @@ def refusal(model: Model, pairs: Sequence[Pair]) -> ReconstructionError | None:
             "Take a step sideways between photos instead of turning on the spot"
         )
     return ReconstructionError(
-        "the views overlap, but fit no one rigid scene. Check that the subject keeps still and that the lens is no fisheye"
+        "the views overlap, but no depths fit them: the camera only turned, the subject moved, or the lens is a "
+        "fisheye. Take a step sideways between photos, of a subject that keeps still"
     )
 
 
@@ -42,19 +41,19 @@ def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
     placed, edges = model.placed, np.array([(pair.first, pair.second) for pair in _firm(pairs)], int).reshape(-1, 2)
     labels = components(edges[~placed[edges].any(1)], model.view_count)
     groups = [np.flatnonzero(labels == label).tolist() for label in np.flatnonzero(np.bincount(labels) > 1)]
-    touching: Bools = np.isin(np.arange(model.view_count), edges[placed[edges].any(1)])
+    touching = np.isin(np.arange(model.view_count), edges[placed[edges].any(1)])
 
     def reason(view: int) -> str:
         if touching[view]:
             return "it resembles placed views, but too few of its points fit the scene; add views in between"
-        if (size := int(np.sum(labels == labels[view]))) > 1:
+        if (size := np.sum(labels == labels[view])) > 1:
             return (
                 f"it belongs to a separate group of {size} views; add views that join the two, or run that group alone"
             )
         return "it overlaps no other view, or is too blurred or bare; add views in between"
 
     reasons = {view: reason(view) for view in np.flatnonzero(~placed).tolist()}
-    tracks: Tracks = model.tracks[model.used]
+    tracks = model.tracks[model.used]
     cameras = [lens.camera for lens in model.lenses]
     return Placement(cameras, model.world_from_camera, model.points, tracks, reasons, sorted(groups, key=len)[::-1])
 
