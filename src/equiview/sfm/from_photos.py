@@ -59,8 +59,7 @@ def _place(photos: Sequence[Photo], pictures: Pictures) -> Placement:
 def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, list[Pair]]:
     """Match and map; if views are left out, look at them and at their likely partners more closely, once."""
 
-    def attempt() -> tuple[Model, list[Pair]]:
-        keypoints, pairs = graph.table()
+    def attempt(keypoints: Tracks, pairs: list[Pair]) -> tuple[Model, list[Pair]]:
         with stage("Placing cameras"):
             return map_views(lenses, keypoints, pairs), pairs
 
@@ -68,10 +67,12 @@ def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, list[Pa
         return 0 if verdict.refusal(*outcome) else int(outcome[0].placed.sum())
 
     graph = MatchGraph(pictures.features)
-    best = attempt()
+    best = attempt(*graph.table())
     if (missing := ~best[0].placed).any():
         graph.retry(missing, pictures.finer_features(np.flatnonzero(missing | graph.partners(missing, 4))))
-        best = max(best, attempt(), key=worth)
+        keypoints, pairs = graph.table()
+        if any(missing[pair.first] or missing[pair.second] for pair in pairs):
+            best = max(best, attempt(keypoints, pairs), key=worth)
     return best
 
 

@@ -26,7 +26,8 @@ class Pictures:
     def __init__(self, photos: Sequence[Photo]) -> None:
         self._photos = photos
         area = sum(np.prod(photo.size(_LONGEST_SIDE)) for photo in photos)
-        self._side = int(_LONGEST_SIDE * min(1.0, np.sqrt(_ALBUM_BYTES / area)))
+        side = max(max(photo.size(_LONGEST_SIDE)) for photo in photos)
+        self._side = int(side * min(1.0, np.sqrt(_ALBUM_BYTES / area)))
         self.album = Album([photo.size(self._side) for photo in photos])  # Indexed by photo.
         digests, features = zip(*thread_map(self._read, range(len(photos)), "Finding features"), strict=True)
 
