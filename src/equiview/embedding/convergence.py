@@ -33,11 +33,10 @@ def find_convergence(tracks: Tracks, fit: Consensus, overcount: float) -> Conver
     estimate = solve(problem, Estimate(perspective.start, fit.points), SolverOptions(25, 2e-3, 1e-6)).estimate
     layout, term = Layout(problem, estimate), float(estimate.blocks[-1, 0])
     try:
-        deviation = fit.noise * np.sqrt(NormalEquations(layout, estimate).covariance(layout.unknown[-1, :1]).item())
+        variance = NormalEquations(layout, estimate).covariance(layout.unknown[-1, :1]).item()
     except np.linalg.LinAlgError:
-        deviation = np.inf
+        variance = np.inf
+    significant = 0 < variance * overcount * (_SIGNIFICANT * fit.noise) ** 2 < term**2
     cameras = perspective.cameras(estimate.blocks)
     cameras[:, :, 2] *= np.copysign(1, term)
-    return Convergence(
-        cameras, 1 / max(abs(term), 1e-3), bool(abs(term) > _SIGNIFICANT * deviation * overcount**0.5), term < 0
-    )
+    return Convergence(cameras, 1 / max(abs(term), 1e-3), bool(significant), term < 0)

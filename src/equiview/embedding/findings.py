@@ -13,7 +13,6 @@ Kind = Literal[
     "not-rigid",
     "not-pictures",
     "poor-fit",
-    "other",
 ]
 _UNDETERMINED = {"two-views", "narrow-band", "uncertain", "not-rigid", "poor-fit"}
 

@@ -14,13 +14,13 @@ from equiview.embedding.growth import grow
 from equiview.embedding.uncertainty import find_uncertainty
 from equiview.errors import ReconstructionError
 from equiview.mpe import Estimate
-from equiview.mpe.descent import DescentOptions, descend
+from equiview.mpe.descent import Descent, DescentOptions, descend
 from equiview.mpe.orthographic import view_scales
 from equiview.mpe.stress import Distances
 from equiview.progress import stage
 
 _REFITS = 5
-_POLISH = DescentOptions(steps=2000, tolerance=1e-7)
+_POLISH = DescentOptions(steps=2000, tolerance=1e-7, cautious=True)
 _PLAINLY_WRONG = 10.0  # Times the median error. The polish leaves out no other observations.
 _DOUBTFUL = 0.05  # An RMS misfit from which the paper's start is tried as well.
 
@@ -90,17 +90,20 @@ def _polished(evidence: Evidence, start: Answer | None) -> Answer:
     else:
         start = None
     kept = paper.usable(evidence, kept)
-    views, starts = paper.restricted(evidence, kept), []
+    views, found = paper.restricted(evidence, kept), []
+
+    def polish(points: Floats, projections: Floats) -> Descent:
+        return descend(views, points, projections, "both" if known is None else "points", _POLISH)
 
     if start is not None and start.cameras is not None:
         if start.scaled:
             zoom = np.nan_to_num(view_scales(start.cameras), nan=1)
             views = [Distances(each.points, each.matrix / scale) for each, scale in zip(views, zoom, strict=True)]
-        projections = np.where(start.placed[:, None, None], start.cameras[:, :, :3] / zoom[:, None, None], np.eye(2, 3))
-        starts.append((_filled(start.points), projections))
-    found = [descend(views, *each, "both" if known is None else "points", _POLISH) for each in starts]
+        rows = np.where(start.placed[:, None, None], start.cameras[:, :, :3] / zoom[:, None, None], np.eye(2, 3))
+        found.append(polish(_filled(start.points), rows))
     if not found or (found[0].rms > _DOUBTFUL and evidence.point_count <= paper.MAX_POINTS):
-        found.append(paper.run(views, evidence.point_count, known, paper.PaperMethod(**vars(_POLISH))))
+        published = paper.run(views, evidence.point_count, known, paper.PaperMethod())
+        found.append(polish(published.points, published.projections))
     best = min(found, key=lambda each: each.rms)
     answer = paper.descent_answer(evidence, kept, replace(best, projections=best.projections * zoom[:, None, None]))
 
@@ -114,7 +117,7 @@ def _polished(evidence: Evidence, start: Answer | None) -> Answer:
         "The distances are not those of flat pictures, so the shape is a minimum of their stress. "
         f"A pair misses its distance by {best.rms:.1%} of a typical one.",
     )
-    findings = [finding, *(start.findings if start else [])]
+    findings = [finding, *(each for each in (start.findings if start else []) if each.kind == "two-views")]
     return replace(answer, uncertainty=uncertainty, strain=strain, scaled=bool((zoom != 1).any()), findings=findings)
 
 

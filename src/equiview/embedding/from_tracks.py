@@ -64,7 +64,7 @@ def solve_tracks(
     try:
         with stage("Fitting pinhole views"):
             canvas = pinhole.Canvas.of(evidence, image_size, focal)
-            fit = pinhole.fit_pinhole(evidence, canvas, trial.convergence, trial.fit.consensus.noise)
+            fit = pinhole.fit_pinhole(evidence, canvas, trial.views, trial.convergence, trial.fit.consensus.noise)
     except ReconstructionError:
         if perspective == "pinhole":
             raise

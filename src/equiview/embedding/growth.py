@@ -126,7 +126,7 @@ def _with_unreached_views(
 ) -> Floats:
     """Add the views that too few placed points reach, where the points that `pairs` share determine them after all.
 
-    A pair's points satisfy a·x + b·x′ + c = 0, so its cameras satisfy aᵀC + bᵀC′ + (0, 0, 0, c) = 0.
+    A pair's points satisfy a·x₁ + b·x₂ + c = 0, so its cameras satisfy aᵀC₁ + bᵀC₂ + (0, 0, 0, c) = 0.
     """
     cameras, system, constants = fit.cameras.copy(), np.zeros((len(pairs), len(rows), 2)), np.zeros((len(pairs), 4))
     for index, (first, second) in enumerate(pairs):

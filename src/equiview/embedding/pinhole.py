@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from equiview.arrays import Bools, Floats
+from equiview.arrays import Floats, Ints
 from equiview.embedding.consensus import estimate_noise
 from equiview.embedding.convergence import Convergence
 from equiview.embedding.evidence import Answer, Evidence, bounds
@@ -76,32 +76,45 @@ class PinholeFit:
         return cls(canvas, model, residuals, squares, max(estimate_noise(tracks, squares), 1e-9))
 
 
-def fit_pinhole(evidence: Evidence, canvas: Canvas, convergence: Convergence | None, noise: float) -> PinholeFit:
-    """The better of two starts, for the evidence's sample. `noise` is that which the orthographic fit left."""
+def fit_pinhole(
+    evidence: Evidence, canvas: Canvas, views: Ints, convergence: Convergence | None, noise: float
+) -> PinholeFit:
+    """Fit the evidence's sample, `views` first. `noise` is that which the orthographic fit to those views left."""
     tracks = evidence.sample
-    weak = convergence and _from_convergence(tracks, convergence, noise, canvas)
-    if not weak:
-        return _from_pairs(tracks, evidence.view_count, canvas)
-    if weak.noise < noise / 2 and weak.model.used.mean() > 0.95 and weak.model.placed[evidence.group].all():
-        return weak
-    try:
-        general = _from_pairs(tracks, evidence.view_count, canvas)
-    except ReconstructionError:
-        return weak
-    return min(general, weak, key=lambda fit: misfit(fit.squares, min(general.noise, weak.noise)))
+    if len(views) == len(evidence.group):
+        return _best_start(tracks, evidence.view_count, canvas, convergence, noise)
+    key = _best_start(tracks[np.isin(tracks.view, views)], evidence.view_count, canvas, convergence, noise)
+    model = grow(key.model.triangulated(2 * FITS, canvas.pixels(tracks, key.noise)))
+    return PinholeFit.of(tracks, canvas, finish(model))
 
 
-def _from_pairs(tracks: Tracks, views: int, canvas: Canvas) -> PinholeFit:
-    placement = place_tracks(canvas.pixels(tracks, 0), [canvas.lens] * views)
-    seen = placement.tracks
-    lenses = [replace(canvas.lens, camera=camera, optics=camera, first_focal=0) for camera in placement.cameras]
-    used: Bools = np.isin(tracks.point * views + tracks.view, seen.point * views + seen.view)
-    model = Model.unplaced(lenses, canvas.pixels(tracks, 0))
-    model.points[: len(placement.points)] = placement.points
-    return PinholeFit.of(tracks, canvas, replace(model, world_from_camera=placement.world_from_camera, used=used))
+def _best_start(
+    tracks: Tracks, views: int, canvas: Canvas, convergence: Convergence | None, noise: float
+) -> PinholeFit:
+    """The likelier start goes first, and the other is tried unless it plainly succeeds."""
+
+    def from_pairs() -> PinholeFit:
+        return PinholeFit.of(tracks, canvas, place_tracks(canvas.pixels(tracks, 0), [canvas.lens] * views))
+
+    starts, fits, refusals = [from_pairs], [], []
+    if convergence is not None:
+        starts.insert(
+            0 if convergence.significant else 1, lambda: _from_convergence(tracks, convergence, noise, canvas)
+        )
+    for start in starts:
+        try:
+            fits.append(fit := start())
+        except ReconstructionError as refusal:
+            refusals.append(refusal)
+            continue
+        if fit.noise < noise / 2 and fit.model.used.mean() > 0.95 and fit.model.placed[tracks.view].all():
+            return fit
+    if not fits:
+        raise refusals[0]
+    return min(fits, key=lambda fit: misfit(fit.squares, min(each.noise for each in fits)))
 
 
-def _from_convergence(tracks: Tracks, convergence: Convergence, noise: float, canvas: Canvas) -> PinholeFit | None:
+def _from_convergence(tracks: Tracks, convergence: Convergence, noise: float, canvas: Canvas) -> PinholeFit:
     """A converging view of scale s is a pinhole that stands `focal` / s from the origin."""
     cameras, lens = convergence.cameras, canvas.lens
     lens = lens if lens.known else lens.with_focal(convergence.focal * canvas.zoom)
@@ -111,7 +124,11 @@ def _from_convergence(tracks: Tracks, convergence: Convergence, noise: float, ca
     model = replace(Model.unplaced([lens] * len(cameras), canvas.pixels(tracks, noise)), world_from_camera=poses)
     model = adjust(model.triangulated(4 * FITS), 15, 300).triangulated(2 * FITS)
     model = grow(model) if model.used.any() else model
-    return PinholeFit.of(tracks, canvas, finish(calibrate(model))) if model.used.any() else None
+    if not model.used.any():
+        raise ReconstructionError(
+            "the views fit no pinhole cameras: they share too few points, or show too little depth"
+        )
+    return PinholeFit.of(tracks, canvas, finish(calibrate(model)))
 
 
 def pinhole_answer(evidence: Evidence, fit: PinholeFit, mirror_ambiguous: bool) -> Answer:

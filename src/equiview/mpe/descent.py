@@ -19,6 +19,7 @@ class DescentOptions:
     tolerance: float = 1e-4  # Stop when the RMS misfit of a pair, or the RMS of the gradient, falls below it.
     group_size: int | None = None  # Each step uses only pairs within random groups of this size. None: all pairs.
     seed: int = 0
+    cautious: bool = False  # See `AdaptiveSteps`.
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +39,7 @@ def descend(
     """Lower the stress. The steps may also raise it, so with all pairs in use the best one is returned."""
     rng = np.random.default_rng(options.seed)
     groups = 1 if options.group_size is None else max(1, len(points) // options.group_size)
-    point_steps, projection_steps = AdaptiveSteps(1.0), AdaptiveSteps(0.01)
+    point_steps, projection_steps = AdaptiveSteps(1.0, options.cautious), AdaptiveSteps(0.01, options.cautious)
     best = Descent(points, projections, np.inf)
     for _ in range(options.steps + 1):
         current = _grouped_stress(views, points, projections, groups, rng)
@@ -59,16 +60,21 @@ def descend(
 
 
 class AdaptiveSteps:
-    """Malitsky and Mishchenko's rule, which follows the local curvature, but never falling by more than a quarter."""
+    """Malitsky and Mishchenko's rule, which follows the local curvature.
 
-    def __init__(self, size: float) -> None:
+    3DMPE takes steps twice as long as they do, and lets them fall by a quarter at most. That shakes it out of some
+    local minima, but it may never settle in one. `cautious` steps are theirs, and do.
+    """
+
+    def __init__(self, size: float, cautious: bool = False) -> None:
         self.size, self.growth = size, 1.0
+        self.share, self.least_growth = (0.5, 1e-3) if cautious else (1.0, 0.75)
         self.last: tuple[Floats, Floats] | None = None
 
     def take(self, position: Floats, gradient: Floats) -> Floats:
         if self.last is not None and (change := _rms(gradient - self.last[1])) > 0:
-            size = min(np.sqrt(1 + self.growth) * self.size, _rms(position - self.last[0]) / change)
-            self.growth = max(size / self.size, 0.75)
+            size = min(np.sqrt(1 + self.growth) * self.size, self.share * _rms(position - self.last[0]) / change)
+            self.growth = max(size / self.size, self.least_growth)
             self.size *= self.growth
         self.last = position, gradient
         return position - self.size * gradient

@@ -9,20 +9,19 @@ from equiview.geometry.two_view import LEAST_MATCHES, fit_epipolar
 from equiview.matching.graph import spanning_edges
 from equiview.matching.linking import Pair
 from equiview.parallel import thread_map
-from equiview.placement import Placement
 from equiview.sfm import verdict
 from equiview.sfm.calibration import calibrate
 from equiview.sfm.lenses import Lens
 from equiview.sfm.mapping import finish, grow, map_views
-from equiview.sfm.model import FITS
+from equiview.sfm.model import FITS, Model
 from equiview.tracks import Tracks, group_rows
 
 _NOISE = 1 / 600  # Of the picture's longer side: what a tracker's error is first taken to be at most.
 _DEPTHS = (0, 0.1, 0.3, 0.6)  # How far down its list of overlapping views each view looks for partners.
 
 
-def place_tracks(tracks: Tracks, lenses: Sequence[Lens]) -> Placement:
-    """Place views with one `Lens` each. Points keep their numbers, and are NaN where they cannot be placed."""
+def place_tracks(tracks: Tracks, lenses: Sequence[Lens]) -> Model:
+    """Place views with one `Lens` each. Points keep their numbers, and rows are sorted by point and then view."""
     tracks = tracks[np.lexsort((tracks.view, tracks.point))]
     noise = _NOISE * max(max(lens.camera.width, lens.camera.height) for lens in lenses)
     for _ in range(3):
@@ -36,7 +35,7 @@ def place_tracks(tracks: Tracks, lenses: Sequence[Lens]) -> Placement:
         model = grow(model.triangulated(2 * FITS, tracks))
     if error := verdict.refusal(model, pairs):
         raise error
-    return verdict.placement(finish(calibrate(model)), pairs)
+    return finish(calibrate(model))
 
 
 def _overlapping_pairs(tracks: Tracks, view_count: int, noise: float) -> list[Pair]:
