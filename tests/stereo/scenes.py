@@ -5,8 +5,9 @@ from dataclasses import replace
 import numpy as np
 import trimesh
 
-from equiview.geometry import Camera
-from equiview.scene import View
+from equiview.geometry import Camera, invert_poses, transform_points
+from equiview.scene import Scene, SparsePoints, View
+from equiview.tracks import Tracks
 
 CAMERA = Camera.centred(320, 240, 300)
 
@@ -24,3 +25,22 @@ def nearest_surface(world, points):
     mesh = trimesh.Trimesh(**trimesh.triangles.to_kwargs(world.triangles), process=False)
     _, distance, face = mesh.nearest.on_surface(points)
     return distance, mesh.face_normals[face]
+
+
+def sparse_scene(views):
+    """What stereo starts from: the views without their depth, and a few hundred points with their tracks."""
+    points = []
+    for view in views:
+        depth = view.depth[10::25, 10::25]
+        rays = view.camera.rays(view.camera.pixel_centres()[10::25, 10::25])
+        points.append(transform_points(view.world_from_camera, (rays * depth[..., None])[depth > 0]))
+    points, rows = np.concatenate(points), []
+    for index, view in enumerate(views):
+        local = transform_points(invert_poses(view.world_from_camera), points)
+        xy = view.camera.project(local)
+        (inside,) = np.nonzero(np.all((xy > 0) & (xy < view.depth.shape[::-1]), axis=1))
+        x, y = xy[inside].astype(int).T
+        rows += [(index, point, *xy[point]) for point in inside[np.abs(view.depth[y, x] - local[inside, 2]) < 0.05]]
+    rows, colors = np.array(rows), np.zeros(points.shape, np.uint8)
+    sparse = SparsePoints(points, colors, Tracks(rows[:, 0], rows[:, 1], rows[:, 2:]))
+    return Scene([replace(view, depth=None, confidence=None) for view in views], points, colors, sparse=sparse)

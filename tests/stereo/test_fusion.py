@@ -73,9 +73,7 @@ def test_a_wrong_depth_map_is_outvoted(floor, factor):
 def test_noise_is_averaged_away(floor):
     rng = np.random.default_rng(0)
     noisy = [replace(view, depth=view.depth * rng.normal(1, 0.002, view.depth.shape)) for view in floor]
-    alone, together = (
-        np.median(np.abs(fused(views).points[:, 2])) for views in (noisy[:1], noisy)
-    )
+    alone, together = (np.median(np.abs(fused(views).points[:, 2])) for views in (noisy[:1], noisy))
     assert together < 0.5 * alone
 
 

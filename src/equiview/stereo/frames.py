@@ -24,6 +24,10 @@ class Frame:
         return self.camera.width, self.camera.height
 
     @property
+    def pixels(self) -> int:
+        return self.camera.width * self.camera.height
+
+    @property
     def world_from_pixel(self) -> Floats:
         """The matrix (4, 4) that takes (column, row, 1, inverse depth) to homogeneous world coordinates."""
         c = self.camera
@@ -40,7 +44,7 @@ class Frame:
 
     def shrunk(self, pixels: float) -> "Frame":
         """The same view with about that many pixels, if it has clearly more."""
-        scale = np.sqrt(pixels / (self.camera.width * self.camera.height))
+        scale = np.sqrt(pixels / self.pixels)
         if scale > 0.95:
             return self
         width, height = (max(_MIN_SIDE, round(scale * side)) for side in self.size)

@@ -19,7 +19,7 @@ from equiview.stereo.sighting import meet, seeds_where
 from equiview.stereo.surface import invert, surface_normals
 
 _PROBES = 400  # Pixels of each view that find out which other views overlap it.
-_SHELL = 4  # Surfaces within this many tolerances of each other are rival estimates of one.
+_SHELL = 7  # Surfaces within this many tolerances of each other are rival estimates of one.
 _SLIGHT = 0.2  # A point needs this share of the median point's support, or else that of one wholly sure view.
 
 _VOTES = np.dtype(

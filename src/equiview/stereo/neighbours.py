@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -9,6 +10,8 @@ from scipy.spatial import KDTree
 
 from equiview.arrays import Floats, Ints
 from equiview.geometry import angle_between, transform_points
+from equiview.parallel import thread_map
+from equiview.scene import SparsePoints
 from equiview.stereo.frames import Frame
 
 _MIN_SHARED = 5  # Points that two views must both see.
@@ -56,8 +59,14 @@ class Surroundings:
         return chosen
 
 
-def survey(frames: Sequence[Frame], points: Floats, seen: csr_array, index: int) -> Surroundings | None:
-    """The surroundings of view `index`, unless it shares too few points. `seen` is (views, points), of ones."""
+def survey_views(frames: Sequence[Frame], sparse: SparsePoints, views: Sequence[int]) -> list[Surroundings | None]:
+    """The surroundings of each frame, or None if it shares too few points. `views` are their numbers in `sparse`."""
+    tracks, shape = sparse.tracks, (len(frames), len(sparse.points))
+    seen = csr_array((np.ones(len(tracks), np.int32), (tracks.view, tracks.point)), shape)[list(views)]
+    return thread_map(partial(_survey, frames, sparse.points, seen), range(len(frames)))
+
+
+def _survey(frames: Sequence[Frame], points: Floats, seen: csr_array, index: int) -> Surroundings | None:
     frame, own = frames[index], seen[[index]]
     shared = (seen @ own.T).toarray()[:, 0]
     shared[index] = 0

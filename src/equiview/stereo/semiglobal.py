@@ -11,8 +11,8 @@ _EDGE = 10  # The change of brightness across which a jump costs about half.
 _NEVER = 30_000
 
 
-def best_layers(costs: Ints, gray: Floats, step: int, jump: int) -> tuple[Floats, Pixels]:
-    """Each pixel's fractional layer in uint8 `costs` (height, layers, width), and its own cost there.
+def best_layers(costs: Ints, gray: Floats, step: int, jump: int) -> tuple[Floats, Pixels, Floats]:
+    """Each pixel's fractional layer in uint8 `costs` (height, layers, width), its cost, and the dip in cost there.
 
     Paths from four sides pay `step` to move one layer and `jump` to move more, less across edges of `gray`.
     The layer is NaN where it is the first or the last, since the true one may then lie beyond.
@@ -35,7 +35,7 @@ def _transposed(volume: Ints) -> Ints:
 def _jumps(gray: Floats, step: int, jump: int) -> Ints:
     """The price of a jump into each row from the one above, and out of the last."""
     change = np.abs(np.diff(gray, axis=0, prepend=gray[:1], append=gray[-1:]))
-    return (step + (jump - step) / (1 + change / _EDGE)).astype(int16)
+    return (step + (jump - step) / (1 + (change / _EDGE) ** 2)).astype(int16)
 
 
 @kernel
@@ -62,9 +62,10 @@ def _add_paths(costs: Ints, jumps: Ints, step: int, totals: Ints) -> None:
 
 
 @kernel
-def _lowest(totals: Ints, costs: Ints) -> tuple[Floats, Pixels]:
+def _lowest(totals: Ints, costs: Ints) -> tuple[Floats, Pixels, Floats]:
     height, layers, width = totals.shape
     position, cost = np.empty((height, width), float32), np.empty((height, width), np.uint8)
+    dip = np.empty((height, width), float32)
     least, winner = np.empty(width, int16), np.empty(width, int16)
     for row in range(height):
         least[:] = _NEVER
@@ -75,7 +76,9 @@ def _lowest(totals: Ints, costs: Ints) -> tuple[Floats, Pixels]:
         for i in range(width):
             layer = winner[i]
             position[row, i], cost[row, i] = np.nan, costs[row, layer, i]
+            beside = costs[row, max(0, layer - 2), i] / 2 + costs[row, min(layers - 1, layer + 2), i] / 2
+            dip[row, i] = beside - cost[row, i]
             if 0 < layer < layers - 1:
                 below, above = totals[row, layer - 1, i] - least[i], totals[row, layer + 1, i] - least[i]
                 position[row, i] = layer + 0.5 * (below - above) / (below + above)
-    return position, cost
+    return position, cost, dip

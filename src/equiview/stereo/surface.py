@@ -15,7 +15,7 @@ _WINDOW = 7, 7
 
 def invert(values: Floats) -> Floats:
     """Inverse depths from depths, or the reverse, as float32. Whatever is not a positive number becomes 0."""
-    return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 0, casting="same_kind")
+    return np.divide(1, values, out=np.zeros(values.shape, np.float32), where=values > 1e-30, casting="same_kind")
 
 
 def surface_normals(frame: Frame, nearness: Floats) -> tuple[Floats, Floats]:

@@ -18,7 +18,7 @@ WORST = 255  # The cost of a surface that no neighbour supports.
 _NOISE = 0.3  # The variance of brightness below which a window counts as plain.
 _PLAIN = 0.6  # The correlation of two plain windows: no proof of a match, but likelier than plain against busy.
 _UNSEEN = 0.75  # The cost in a neighbour whose picture ends before the point.
-_ALL = 0.5  # The share of the cost that comes from all neighbours.
+_ALL = 0.25  # The share of the cost that comes from all neighbours.
 
 
 @dataclass(frozen=True, eq=False)

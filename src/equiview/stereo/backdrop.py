@@ -1,0 +1,54 @@
+"""Sky and blank backgrounds, which are no surfaces but would borrow the depth of whatever stands before them.
+
+Both functions take an RGB image and the `evidence`, from 0 to 1, that each pixel's match comes from texture.
+"""
+
+import cv2
+import numpy as np
+
+from equiview.arrays import Bools, Floats, Ints, Pixels
+
+_EVEN = 8  # The most by which a colour varies within 3 × 3 pixels of a backdrop.
+_BLACK = 14
+_CLIPPED = 240
+_BLUISH = 8  # Blue less red.
+_LEAST_AREA = 0.002  # Of the picture.
+_SKY_EVIDENCE = 0.2
+_BLANK_SCORE = 0.4  # The mean of evidence and agreement, which is above 0.5 even for glossy doors.
+_FRINGE = np.ones((5, 5), np.uint8)  # The pixels near a silhouette mix both sides.
+
+
+def find_sky(image: Pixels, evidence: Floats) -> Bools:
+    """Blackness, and even, bluish or white areas that reach the border, outshine the scene and match nothing."""
+    red, green, blue = cv2.split(cv2.GaussianBlur(image, (3, 3), 0))
+    even = _variation(blue) <= _EVEN
+    labels, sky = _open_areas(even & ((cv2.subtract(blue, red) >= _BLUISH) | (blue >= _CLIPPED)))
+    brightness = _means(blue, labels)
+    sky &= (_means(evidence, labels) < _SKY_EVIDENCE) & (brightness >= np.quantile(np.append(blue[~even], 128), 0.9))
+    sky &= brightness >= 0.9 * brightness[sky].max(initial=0)  # Walls in the shade are bluish too.
+    black = cv2.morphologyEx((cv2.max(cv2.max(red, green), blue) <= _BLACK).view(np.uint8), cv2.MORPH_OPEN, _FRINGE)
+    return cv2.dilate(sky[labels].view(np.uint8) | black, _FRINGE).view(bool)
+
+
+def find_blank(image: Pixels, evidence: Floats, agreed: Bools) -> Bools:
+    """Even areas of any colour that reach the border, and on whose depth the views mostly do not agree."""
+    labels, blank = _open_areas(_variation(cv2.GaussianBlur(image, (3, 3), 0)).max(axis=2) <= _EVEN)
+    blank &= _means((evidence + agreed) / 2, labels) < _BLANK_SCORE
+    return cv2.dilate(blank[labels].view(np.uint8), _FRINGE).view(bool)
+
+
+def _variation(image: np.ndarray) -> np.ndarray:
+    return cv2.morphologyEx(image, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+
+
+def _open_areas(chosen: Bools) -> tuple[Ints, Bools]:
+    """Labels for the connected areas of `chosen`, and which of those areas are large and reach the border."""
+    count, labels, stats, _ = cv2.connectedComponentsWithStats(chosen.view(np.uint8), connectivity=4)
+    at_border = np.zeros(count, bool)
+    at_border[np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]])] = True
+    at_border[0] = False
+    return np.asarray(labels, np.intp), at_border & (stats[:, cv2.CC_STAT_AREA] >= _LEAST_AREA * labels.size)
+
+
+def _means(values: np.ndarray, labels: Ints) -> Floats:
+    return np.bincount(labels.ravel(), values.ravel()) / np.maximum(1, np.bincount(labels.ravel()))
