@@ -5,7 +5,7 @@ import pytest
 import torch
 
 from equiview.pi3 import PRESETS, Network, attention, load_network
-from tests.pi3.stand_in import error, generator, manifest, write_full_size
+from tests.pi3.stand_in import difference, error, generator, manifest, write_full_size
 from tests.shared_data import shared
 
 CASES = {
@@ -58,3 +58,10 @@ def test_bfloat16_stays_close(checkpoint, monkeypatch):
     case = {"pi3": "pi3", "pi3x": "pi3x_all"}[checkpoint.stem]
     found = errors(load_network(checkpoint, device="cpu", precision="bfloat16"), case)
     assert all(value < (1e-1 if name in ("points", "camera_poses") else 3e-2) for name, value in found.items()), found
+
+
+def test_shuffled_views_give_the_shuffled_result(checkpoint):
+    network, order = load_network(checkpoint, device="cpu", precision="float32"), [2, 0, 1]
+    inputs = generator().inputs({"pi3": "pi3", "pi3x": "pi3x_partial"}[checkpoint.stem])
+    shuffled = network(**{name: values[:, order] for name, values in inputs.items()})
+    assert difference(shuffled, network(**inputs), order) < 5e-5

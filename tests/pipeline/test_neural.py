@@ -173,7 +173,7 @@ def test_given_depth_prevails_and_masks_hold(tmp_path):
 def test_no_confidence_is_a_refusal():
     photos = photographed()
     maps = [replace(view_map, depth=0 * view_map.depth) for view_map in true_maps(photos)]
-    with pytest.raises(ReconstructionError, match="confident of no pixel"):
+    with pytest.raises(ReconstructionError, match="finds no surface"):
         scene_from_maps(Capture(photos, []), maps, False, None)
 
 

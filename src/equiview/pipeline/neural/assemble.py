@@ -27,7 +27,10 @@ _LEAST_SHARED_POINTS = 20
 def scene_from_maps(capture: Capture, maps: list[ViewMap], sparse: bool, depth_pixels: int | None) -> Scene:
     """The scene of one map per photo. The order of the maps settles ties, so it must come from their content."""
     if not any(view_map.depth.any() for view_map in maps):
-        raise ReconstructionError("the network is confident of no pixel in these photos")
+        raise ReconstructionError(
+            "the network finds no surface in these photos: every pixel is doubtful, masked or on an edge; "
+            "check the model, or reconstruct without it"
+        )
     moved, warnings = in_given_frame(maps)
     maps = moved or maps
     scene = build_scene(capture, _placement(capture, maps, warnings))
