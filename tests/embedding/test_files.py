@@ -62,6 +62,7 @@ def test_tables_as_people_save_them(tmp_path, text):
         (table() + "v0,q,1,5,2,5\n", "line 122 has more cells"),
         (table(";") + "v0;q;1,234;2\n", "both points and commas .*'1,234' on line 122"),
         (table() + "v0,q,1,2\nv0,q,1,3\n", "point q in view v0 is given twice"),
+        ("view;point;x;y\n0;0;987;1,234\n", "'1,234' on line 2 could be a fraction or a number of thousands"),
         (table() + "v0,q,inf,2\n", "point q in view v0 has an infinite position"),
         (table().replace("point", "id"), "lacks point"),
         (table().replace("x,y", "x,y,X", 1), "two columns named x"),

@@ -81,6 +81,12 @@ def test_perspective_is_noticed_and_resolves_the_mirror(distance, count):
     assert np.linalg.det(shape.world_from_camera) == pytest.approx(1)
 
 
+def test_a_handful_of_points_is_enough_for_pinholes():
+    truth = views(points=10, seen_in=5).through_pinholes(2).noisy(0.2)
+    shape = embed(truth.tracks())
+    assert shape.perspective == "pinhole" and truth.errors(shape.points, scale=True, mirror=False).max() < 0.01
+
+
 def test_pinhole_cameras_are_in_the_tracks_own_origin_and_unit():
     truth = views(points=300).through_pinholes(2)
     truth.xy[:] = truth.xy / 1000 - 7

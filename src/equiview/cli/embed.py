@@ -4,7 +4,7 @@ import re
 import time
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, Option
 
@@ -22,11 +22,11 @@ def embed(
     ],
     output: OutputOption,
     perspective: Annotated[
-        str, Option(metavar="auto|orthographic|pinhole", help="The kind of view; auto chooses by fit.")
+        Literal["auto", "orthographic", "pinhole"], Option(help="The kind of view; auto chooses by fit.")
     ] = "auto",
     projections: Annotated[Path | None, Option(metavar="FILE", help="Known orthographic projections.")] = None,
     method: Annotated[
-        str, Option(metavar="robust|paper|mds", help="Ours, the 3DMPE paper's, or that paper's baseline.")
+        Literal["robust", "paper", "mds"], Option(help="Ours, the 3DMPE paper's, or that paper's baseline.")
     ] = "robust",
     image_size: Annotated[str | None, Option(metavar="WxH", help="Puts the principal point in its middle.")] = None,
     focal: Annotated[float | None, Option(metavar="PIXELS", help="The known focal length.")] = None,

@@ -59,8 +59,8 @@ def estimate_noise(tracks: Tracks, squares: Floats) -> float:
         return 0.0
     point = tracks.point[known]
     lengths = np.bincount(point)
-    freedom = 2 * len(point) - 3 * np.count_nonzero(lengths)
-    spare = max(freedom - 6 * np.count_nonzero(np.bincount(tracks.view[known])) + 7, 1)
+    freedom = 2 * len(point) - 3 * int(np.count_nonzero(lengths))
+    spare = max(freedom - 6 * int(np.count_nonzero(np.bincount(tracks.view[known]))) + 7, 1)
     unshrunk = squares[known] / (1 - 1.5 / np.maximum(lengths, 2))[point]
     unshrunk = np.sort(unshrunk) * max(freedom / spare, 1)
     # Work up from the smallest errors, since the wrong ones may be most of all. They follow χ² with two degrees.
@@ -86,6 +86,7 @@ def _triangulate(
     squares: Floats,
 ) -> None:
     usable, chosen = np.empty(len(cameras), np.int64), np.empty(len(cameras), np.int64)
+    two = min(len(cameras), 2)  # For the literal, Numba would compile `_intersect` once more.
     for p in range(start, stop):
         count = 0
         for row in range(starts[p], starts[p + 1]):
@@ -106,7 +107,7 @@ def _triangulate(
                 if count * (count - 1) // 2 > _MOST_PAIRS:
                     first, gap = attempt * count // _MOST_PAIRS, 1 + attempt * 7919 % (count - 1)
                 chosen[0], chosen[1] = usable[first], usable[(first + gap) % count]
-                trial = _intersect(chosen, np.int64(2), view, xy, weight, cameras)
+                trial = _intersect(chosen, two, view, xy, weight, cameras)
                 votes = _agreeing(trial, usable, count, view, xy, weight, cameras, limit, squares, chosen)
                 if votes > support:
                     best = _intersect(chosen, votes, view, xy, weight, cameras)

@@ -29,8 +29,8 @@ def grow(tracks: Tracks, overlap: Overlap, group: Ints) -> Growth:
     pairs = group[np.argwhere(np.triu(overlap.shared[np.ix_(group, group)] >= LEAST_SHARED))]
     cameras, rank = _first_pair(tracks, rows, overlap, pairs, rng)
     fit, refined_at = find_consensus(tracks, cameras, points), 2
-    while (cameras := _with_more_views(tracks, rows, fit, group, rank, rng)) is not None:
-        fit = find_consensus(tracks, cameras, points, fit.noise)
+    while (widened := _with_more_views(tracks, rows, fit, group, rank, rng)) is not None:
+        fit = find_consensus(tracks, widened, points, fit.noise)
         if fit.noise > LEAST_NOISE and fit.placed.sum() >= 2 * refined_at:  # Noise would pile up along a chain.
             fit, refined_at = refine(tracks, fit, AFFINE, 1), fit.placed.sum()
     if rank == 3 and 0 < len(loose := pairs[~fit.placed[pairs].all(1)]) <= _MOST_LOOSE_PAIRS:

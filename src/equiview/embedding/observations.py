@@ -77,7 +77,8 @@ def order_distances(distances: ArrayLike, visible: ArrayLike | None, labels: Lab
     for view, matrix in enumerate(matrices):
         _hash_rows(matrix, matrix.view(np.uint64), np.flatnonzero(flags[view]), hashes[view])
     seen = hashes != 0
-    order = _order(*np.nonzero(seen), _mix(hashes[seen]), views, points, labels)
+    in_view, of_point = np.nonzero(seen)
+    order = _order(in_view, of_point, _mix(hashes[seen]), views, points, labels)
 
     ordered = []
     for view in order.views:
@@ -85,7 +86,7 @@ def order_distances(distances: ArrayLike, visible: ArrayLike | None, labels: Lab
         theirs, matrix = order.points[members], np.empty((len(members), len(members)))
         i, j = _gather(matrices[view], theirs, matrix)
         if i >= 0:
-            raise InputError(_bad_distance(matrices[view], view, *sorted(theirs[[i, j]]), labels))
+            raise InputError(_bad_distance(matrices[view], view, theirs[[i, j]].min(), theirs[[i, j]].max(), labels))
         ordered.append(Distances(members, matrix))
     return ordered, order
 

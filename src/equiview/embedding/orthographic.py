@@ -108,7 +108,8 @@ def answer(evidence: Evidence, fit: OrthographicFit) -> Answer:
             whole = find_consensus(tracks, refinement.solved_cameras(problem, solution), len(whole.points), whole.noise)
 
     # Rays that are all but parallel meet nowhere in particular.
-    uncertainty, strain = whole.noise * np.sqrt(whole.spread), 0.0
+    uncertainty: Floats = whole.noise * np.sqrt(whole.spread)
+    strain = 0.0
     kept = whole.kept & (uncertainty * np.nanmean(view_scales(whole.cameras)) < _UNPLACEABLE)[tracks.point]
     if not kept.any():
         raise ReconstructionError(_NO_DEPTH)

@@ -22,8 +22,10 @@ class Overlap:
         """The chosen views, split into groups that hang together; the one with the most views is first."""
         views = np.flatnonzero(among)
         shared = self.shared[np.ix_(views, views)]
-        count, group = connected_components(shared >= LEAST_SHARED, directed=False)
-        ranking = np.lexsort((-np.bincount(group, shared.sum(1)), -np.bincount(group))) if count else []
+        if not len(views):
+            return []
+        _, group = connected_components(shared >= LEAST_SHARED, directed=False)
+        ranking = np.lexsort((-np.bincount(group, shared.sum(1)), -np.bincount(group)))
         return [views[group == each] for each in ranking]
 
 

@@ -48,7 +48,7 @@ def solve_as_published(evidence: Evidence, method: PaperMethod) -> Answer:
 def run(views: Sequence[Distances], count: int, known: Floats | None, method: PaperMethod) -> Descent:
     projections = _half_turn(len(views)) if known is None else known
     if method.start == "random":
-        points = np.random.default_rng(method.seed).normal(0, 0.3, (count, 3))
+        points: Floats = np.random.default_rng(method.seed).normal(0, 0.3, (count, 3))
     else:
         points = _scaled_mean(views, count)
         if known is None:
@@ -99,7 +99,7 @@ def _scaled_mean(views: Sequence[Distances], count: int) -> Floats:
         sums[pairs] += np.nan_to_num(view.matrix)
         counts[pairs] += ~np.isnan(view.matrix)
     mean = np.divide(sums, counts, out=np.full_like(sums, np.nan), where=counts > 0)
-    filled = np.nan_to_num(mean, nan=np.nanmean(mean))
+    filled = np.nan_to_num(mean, nan=float(np.nanmean(mean)))
     np.fill_diagonal(filled, 0)
     whole = [Distances(np.arange(count), mean)]
     return descend(whole, classical_scaling(filled, 3), np.eye(3)[None], "points", DescentOptions(100)).points

@@ -123,7 +123,8 @@ def _from_convergence(tracks: Tracks, convergence: Convergence, noise: float, ca
     poses = invert_poses(make_poses(view_frames(cameras) / scales[:, None], origins / scales))
     model = replace(Model.unplaced([lens] * len(cameras), canvas.pixels(tracks, noise)), world_from_camera=poses)
     model = adjust(model.triangulated(4 * FITS), 15, 300).triangulated(2 * FITS)
-    model = grow(model) if model.used.any() else model
+    if model.used.any() and not model.placed[tracks.view].all():
+        model = grow(model)
     if not model.used.any():
         raise ReconstructionError(
             "the views fit no pinhole cameras: they share too few points, or show too little depth"

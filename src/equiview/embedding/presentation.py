@@ -66,7 +66,8 @@ def present(evidence: Evidence, answer: Answer, method: Literal["robust", "paper
 def _frame(evidence: Evidence, answer: Answer, by_distances: bool) -> Similarity:
     """Centred, and upright where pictures have a top. Known projections bring their own axes."""
     some = answer.points[np.isfinite(answer.points[:, 0])][:_FRAMING]
-    middle, scale, rotation = some.mean(0), evidence.size, np.eye(3)
+    middle, scale = some.mean(0), evidence.size
+    rotation: Floats = np.eye(3)
     if answer.cameras is None:
         assert answer.poses is not None
         middle, scale, rotation = np.median(some, axis=0), 1 / radius(some), _level(answer.poses[answer.placed])
@@ -80,14 +81,17 @@ def _frame(evidence: Evidence, answer: Answer, by_distances: bool) -> Similarity
     else:
         axes = unit(view_frames(answer.cameras[answer.placed])).mT
         scale *= float(np.nanmean(view_scales(answer.cameras)))
-        rotation = _level(make_poses(axes, -axes[:, :, 2]))
+        rotation = _level(make_poses(axes, -axes[:, :, 2]), by_tops=True)
     return Similarity(scale, rotation, -scale * rotation @ middle)
 
 
-def _level(world_from_camera: Floats) -> Floats:
+def _level(world_from_camera: Floats, by_tops: bool = False) -> Floats:
+    """`by_tops` trusts only the tops of the pictures: orthographic views often show an object that is being turned."""
     from equiview.scene.upright import estimate_up, level_rotation
 
-    return level_rotation(estimate_up(world_from_camera), world_from_camera)
+    top = -world_from_camera[:, :3, 1].mean(0)
+    up = unit(top) if by_tops and np.linalg.norm(top) > 0.5 else estimate_up(world_from_camera)
+    return level_rotation(up, world_from_camera)
 
 
 def _stress(evidence: Evidence, points: Floats, projections: Floats) -> tuple[float, float]:

@@ -71,7 +71,7 @@ def _sorted_labels(table: Table, name: str) -> tuple[list[str], Ints]:
     """Labels that are all whole numbers go by value, and others by first appearance."""
     labels, codes = table.labels[name], table.codes[name]
     try:
-        order = np.argsort(np.array(list(map(int, labels)), np.int64), kind="stable")
+        order = np.argsort(np.array([int(label.removesuffix(".0")) for label in labels], np.int64), kind="stable")
     except (ValueError, OverflowError):
         return labels, codes
     return [labels[index] for index in order], ranks(order)[codes]
@@ -119,8 +119,8 @@ def _from_arrays(path: Path) -> Given:
             f"It holds: {', '.join(names) or 'nothing'}"
         )
     mask = next((numbers(arrays[name], name) for name in _MASKS if name in arrays), np.ones_like(matrix))
-    tracks, views = _from_measurements(matrix, mask, path, may_be_stacked=pair is None), len(matrix) // 2
-    labels = Labels(*([str(index) for index in range(count)] for count in (views, matrix.shape[1])))
+    tracks = _from_measurements(matrix, mask, path, may_be_stacked=pair is None)
+    labels = Labels(*([str(index) for index in range(count)] for count in (len(matrix) // 2, matrix.shape[1])))
     return Given(tracks, labels, projections=projections)
 
 

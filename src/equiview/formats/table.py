@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from itertools import chain, islice
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +21,7 @@ _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # Lines.
 _BATCH = 1 << 12
 _MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
+_GROUPED = re.compile(r"[+-]?([1-9]\d{0,2}([.,]\d{3})?|0)")  # A whole number, with thousands set apart.
 _FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]+$)")
 
 
@@ -37,7 +39,7 @@ def read_table(path: Path, labels: Sequence[str], numbers: Sequence[str], option
         with path.open(encoding="utf-8-sig", newline="") as file:
             line, separator, header = _find_header(file, [*labels, *numbers], optional)
             numbers = [*numbers, *(name for name in optional if name in header)]
-            return _read_rows(_rows(file, line, separator, header), header, labels, numbers)
+            return _read_rows(_rows(file, line, separator, header), header, labels, numbers, _Notation(separator))
     except UnicodeError as error:
         raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
     except OSError as error:
@@ -55,7 +57,7 @@ def write_table(path: Path, header: Sequence[str], labels: Sequence[Sequence[str
         writer.writerows(zip(*inert, *numbers.T.tolist(), strict=True))
 
 
-def _split(lines: Iterable[str], separator: str) -> "csv._reader":  # type: ignore[name-defined]
+def _split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
@@ -63,7 +65,7 @@ def _find_header(lines: Iterator[str], needed: Sequence[str], optional: Sequence
     nearest: list[str] = []
     for line, text in enumerate(islice(lines, _HEADER_WITHIN), 1):
         for separator in _SEPARATORS:
-            cells = next(_split([text[: csv.field_size_limit()].lstrip("#").rstrip("\r\n")], separator), [])
+            cells: list[str] = next(_split([text[: csv.field_size_limit()].lstrip("#").rstrip("\r\n")], separator), [])
             header = [cell.strip().casefold() for cell in cells]
             nearest = max(nearest, [name for name in needed if name in header], key=len)
             if len(nearest) == len(needed):
@@ -92,11 +94,14 @@ def _rows(lines: Iterable[str], offset: int, separator: str, header: list[str]) 
 
 
 def _read_rows(
-    rows: Iterator[tuple[int, list[str]]], header: list[str], labels: Sequence[str], numbers: Sequence[str]
+    rows: Iterator[tuple[int, list[str]]],
+    header: list[str],
+    labels: Sequence[str],
+    numbers: Sequence[str],
+    notation: "_Notation",
 ) -> Table:
     known: dict[str, dict[str, int]] = {name: {} for name in labels}
     parts: dict[str, list[np.ndarray]] = {name: [np.zeros(0, int)] for name in ("line", *labels, *numbers)}
-    notation = _Notation()
     while batch := list(islice(rows, _BATCH)):
         lines, cells = zip(*batch, strict=True)
         parts["line"].append(np.array(lines))
@@ -112,6 +117,7 @@ def _read_rows(
                 raise ValueError(f"line {lines[column.index('')]} has no {name}")
             else:
                 parts[name].append(np.array([known[name].setdefault(cell, len(known[name])) for cell in column]))
+    notation.finish()
     whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
     return Table(
         {name: list(known[name]) for name in labels},
@@ -122,9 +128,11 @@ def _read_rows(
 
 
 class _Notation:
-    """Reads numbers with a decimal point or a decimal comma, and refuses a file that has both."""
+    """Reads numbers with a decimal point or a decimal comma, and refuses a file that leaves in doubt which it has."""
 
-    def __init__(self) -> None:
+    def __init__(self, separator: str) -> None:
+        self.grouping = ".," if separator == ";" else ","  # Marks that might set thousands apart.
+        self.all_grouped, self.some_unmarked = True, False
         self.first: dict[str, str] = {}  # Where each mark was first seen.
 
     def parse(self, cells: list[str], name: str, lines: Sequence[int]) -> Floats:
@@ -138,10 +146,21 @@ class _Notation:
                 f"numbers have both points and commas ({self.first['.']}, {self.first[',']}); "
                 "write them with one decimal mark and no thousands separators"
             )
+        if self.all_grouped:
+            self.all_grouped = all(_GROUPED.fullmatch(cell) for cell in cells if cell)
+            self.some_unmarked |= any(cell.isdigit() for cell in cells)
         try:
             return np.array(list(map(float, cells)))
         except ValueError:
             return np.array([_number(cell, name, line) for cell, line in zip(cells, lines, strict=True)])
+
+    def finish(self) -> None:
+        for mark, place in self.first.items():
+            if mark in self.grouping and self.all_grouped and self.some_unmarked:
+                raise ValueError(
+                    f"{place} could be a fraction or a number of thousands; "
+                    "write numbers without thousands separators, or all with the same number of decimals"
+                )
 
 
 def _number(cell: str, name: str, line: int) -> float:

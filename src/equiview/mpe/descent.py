@@ -48,7 +48,7 @@ def descend(
         # Means over pairs, so that a step of 1 moves a point by about its misfit whatever the size of the problem.
         pairs, slope = max(current.pairs, 1), 0.0
         if moving != "projections":
-            gradient = current.by_points * len(points) / (4 * pairs)
+            gradient: Floats = current.by_points * len(points) / (4 * pairs)
             points, slope = point_steps.take(points, gradient), _rms(gradient)
         if moving != "points":
             gradient = _along_orthonormal(projections, current.by_projections * len(views) / pairs)

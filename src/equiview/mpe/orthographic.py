@@ -61,7 +61,7 @@ class Orthographic(Perspective):
     def _frames(self, blocks: Floats) -> tuple[Floats, Floats]:
         blocks = blocks[: len(self.frames)]
         rotations, turns = rotations_and_jacobians(blocks)
-        return np.exp(blocks[:, ZOOM, None]) * rotations @ self.frames, turns
+        return np.exp(blocks[:, ZOOM, None].clip(-30, 30)) * rotations @ self.frames, turns
 
     def _evaluate(self, estimate: Estimate, rows: Ints, derivatives: int) -> Linearization:
         width = BLOCK * self.view_blocks.shape[1]

@@ -33,9 +33,9 @@ def place_tracks(tracks: Tracks, lenses: Sequence[Lens]) -> Model:
     model = map_views(lenses, tracks, pairs)
     if model.used.any():
         model = grow(model.triangulated(2 * FITS, tracks))
-    if error := verdict.refusal(model, pairs):
-        raise error
-    return finish(calibrate(model))
+    model = finish(calibrate(model))
+    verdict.check(model, tracks, pairs)
+    return model
 
 
 def _overlapping_pairs(tracks: Tracks, view_count: int, noise: float) -> list[Pair]:
