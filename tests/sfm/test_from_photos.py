@@ -48,6 +48,17 @@ def test_a_wide_lens_is_calibrated_on_a_walk_along_a_line():
     np.testing.assert_allclose([lens.k1, lens.k2], [-0.25, 0.06], atol=0.01)
 
 
+def test_scale_is_carried_through_a_turn_almost_on_the_spot():
+    heading = np.r_[np.zeros(4), np.linspace(0, 2, 9), np.full(4, 2.0)]
+    ahead = np.c_[np.cos(heading), np.sin(heading), 0 * heading]
+    strides = ahead * np.r_[np.full(4, 0.25), np.zeros(9), np.full(4, 0.25)][:, None]
+    eyes = np.array([-0.6, -0.8, 1.4]) + np.cumsum(strides, 0) + 0.15 * ahead
+    poses = synthetic.look_at(eyes, eyes + ahead - (0, 0, 0.25))
+    found = place_photos(photos(render(synthetic.room(3, 0.15), poses, Camera(400, 300, 325, 325, 202, 149, 0.03))))
+    steps = np.linalg.norm(np.diff(found.world_from_camera[:, :3, 3], axis=0), axis=1)
+    assert steps[-1] == pytest.approx(steps[0], rel=0.05)
+
+
 def test_a_long_lens_is_not_turned_inside_out():
     poses = synthetic.look_at(synthetic.orbit(8, radius=28, arc=90)[:, :3, 3], [0, 0, 0])
     found = place_photos(photos(render(synthetic.clutter(2), poses, Camera.centred(400, 300, 2200))))
@@ -88,6 +99,13 @@ def test_a_flat_scene_stays_flat_and_its_focal_length_is_called_unsure():
     assert extent[2] < 0.005 * extent[0]
     assert (found.cameras[0].cx, found.cameras[0].cy) == (200, 150)
     assert "focal length" in found.warnings[0]
+
+
+def test_moving_ahead_over_flat_ground_is_not_taken_for_its_mirror_motion():
+    angle = 0.015 * np.arange(12)
+    eyes, targets = (np.c_[25 * np.cos(a) - 25, 25 * np.sin(a), 0 * a + z] for a, z in ((angle, 2), (angle + 0.04, 0)))
+    poses = synthetic.look_at(eyes, targets + np.random.default_rng(0).normal(0, 0.15, targets.shape))
+    assert worst_error(place_photos(photos(render(synthetic.plane(1), poses))).world_from_camera, poses) < 2
 
 
 def test_the_largest_group_wins_and_the_others_and_strays_are_named():
@@ -135,7 +153,7 @@ def test_blank_photos_are_refused():
         place_photos(photos([np.full((60, 80), level, np.uint8) for level in (0, 90)]))
 
 
-@pytest.mark.parametrize(("count", "k1"), [(2, 0.0), (5, 0.0), (5, -0.15)])
+@pytest.mark.parametrize(("count", "k1"), [(2, 0.0), (5, 0.0), (5, -0.15), (9, -0.25)])
 def test_a_camera_that_only_turned_is_refused(count, k1):
     poses = synthetic.look_at([0, 0, 1.4], [(np.cos(0.25 * n), np.sin(0.25 * n), 1.2 + 0.03 * n) for n in range(count)])
     with pytest.raises(ReconstructionError, match=r"only turned.*step sideways"):

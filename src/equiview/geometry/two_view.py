@@ -65,11 +65,21 @@ def fit_epipolar(first: Floats, second: Floats, noise: float) -> Epipolar | None
     return Epipolar(fundamental, covariance, inliers, homography if share > 0.9 else None)
 
 
+def fit_turn(first: Floats, second: Floats, noise: float) -> Floats | None:
+    """The rotation that maps most rays (M, 3) onto their matches to within `noise`, if there is one."""
+    first, second = unit(_sample(first)), unit(_sample(second))
+    weight = np.ones(len(first))
+    for _ in range(2):
+        rotation = nearest_rotations((second.T * weight) @ first)
+        misses = np.linalg.norm(second - first @ rotation.T, axis=1)
+        weight = 1 / (misses**2 + misses.mean() ** 2 + 1e-20)
+    return rotation if np.mean(misses < noise) > 0.8 else None
+
+
 def fit_motions(first: Floats, second: Floats, noise: float, flat: bool) -> list[Motion]:
     """The motions that could explain matching rays (M, 3) at depth 1: one as a rule, but a plane allows two."""
     first, second = _sample(first), _sample(second)
-    turn, misses = _turn(unit(first), unit(second))
-    if np.quantile(misses, 0.8) < noise:
+    if (turn := fit_turn(first, second, noise)) is not None:
         return [Motion(turn, np.zeros(3))]
     options = {"max_epipolar_error": TOLERANCE * noise, "min_iterations": 20, "max_iterations": 200}
     pose, _ = poselib.estimate_relative_pose(first[:, :2], second[:, :2], IDEAL_CAMERA, IDEAL_CAMERA, options, _POLISH)
@@ -139,16 +149,6 @@ def _covariance(fundamental: Floats, first: Floats, second: Floats) -> Floats:
     values, vectors = np.linalg.eigh((design * scales).T @ (design * scales))
     spread = scales[:, None] * vectors[:, 1:] / np.sqrt(np.maximum(values[1:], 1e-14 * values[-1]))
     return spread @ spread.T
-
-
-def _turn(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    """The rotation that best maps unit rays onto others, and by how much it misses each."""
-    weight = np.ones(len(first))
-    for _ in range(2):
-        rotation = nearest_rotations((second.T * weight) @ first)
-        misses = np.linalg.norm(second - first @ rotation.T, axis=1)
-        weight = 1 / (misses**2 + misses.mean() ** 2 + 1e-20)
-    return rotation, misses
 
 
 def _homography(first: Floats, second: Floats, noise: float) -> tuple[Floats, float]:

@@ -1,12 +1,12 @@
 """Bundle adjustment: a model, put to the solver and read back."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
 from equiview.mpe import BLOCK, Estimate, Prior, Problem, SolverOptions, solve
-from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks, with_lens
+from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks
 from equiview.sfm.lenses import LensBlocks
 from equiview.sfm.model import Model
 from equiview.tracks import Tracks, group_rows, rank_within
@@ -62,15 +62,11 @@ class Bundle:
     def model_at(self, estimate: Estimate) -> Model:
         """The model with these values. Points that took no part are forgotten until it is next triangulated."""
         model, views = self.model, self.model.view_count
-        lenses = [
-            replace(lens, camera=with_lens(lens.camera, block))
-            for lens, block in zip(self.lenses.lenses, estimate.blocks[views:], strict=True)
-        ]
         poses = np.where(model.placed[:, None, None], block_poses(estimate.blocks[:views], self.pivots), np.nan)
         points = np.full_like(model.points, np.nan)
         points[self.points] = estimate.points
         used = model.used & np.isfinite(points[model.tracks.point, 0])
-        return Model([lenses[index] for index in self.lenses.of_view], poses, model.tracks, points, used, model.held)
+        return Model(self.lenses.of_views(estimate.blocks[views:]), poses, model.tracks, points, used, model.held)
 
 
 def adjust(model: Model, steps: int, per_view: int | None = None, tolerance: float = 1e-3) -> Model:

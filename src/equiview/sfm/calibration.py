@@ -34,7 +34,11 @@ def focal_deviations(model: Model) -> Floats:
 
 def _zoomed_views(model: Model) -> Bools:
     """The views that need a focal length of their own: equal sizes, or even equal tags, do not prove an equal zoom."""
-    if len({lens.optics for lens in model.lenses}) == model.view_count or model.placed.sum() < 4:
+    if (
+        len({lens.optics for lens in model.lenses}) == model.view_count
+        or model.placed.sum() < 4
+        or not model.used.any()
+    ):
         return np.zeros(model.view_count, bool)
     shared = adjust(model, 1, _PER_VIEW // 2)
     lenses = [replace(lens.alone(view), free=frozenset({LensTerm.FOCAL})) for view, lens in enumerate(shared.lenses)]
@@ -45,6 +49,8 @@ def _zoomed_views(model: Model) -> Bools:
 
 
 def _fit_supported_terms(model: Model) -> Model:
+    if not model.used.any():
+        return model
     bundle = Bundle.of(model.freeing(*LensTerm), _PER_VIEW)
     decided = []
     for lens, deviation in zip(bundle.lenses.lenses, _deviations(bundle), strict=True):

@@ -16,7 +16,7 @@ from equiview.progress import stage
 from equiview.sfm import verdict
 from equiview.sfm.calibration import calibrate, focal_deviations
 from equiview.sfm.lenses import Lens
-from equiview.sfm.mapping import finish, map_views
+from equiview.sfm.mapping import finish, map_through, map_views, shift, support
 from equiview.sfm.model import FITS, Model
 from equiview.sfm.pictures import Pictures
 from equiview.sfm.priors import hold_poses, preferred_focals
@@ -25,6 +25,7 @@ from equiview.tracks import Tracks, group_rows
 
 _UNSURE_FOCAL = 0.03
 _LEAST_PATCHES = 30
+_UNSTEADY = 0.02
 
 
 def place_photos(photos: Sequence[Photo]) -> Placement:
@@ -37,34 +38,31 @@ def _place(photos: Sequence[Photo], pictures: Pictures) -> Placement:
     views = [photos[index] for index in pictures.photo_of_view]
     if len(views) < 2:
         raise ReconstructionError("all the photos are copies of one picture; take some from other positions")
-    model, pairs = _rough_model(pictures, [_lens(photo) for photo in views])
-    if model.used.any():
-        model = model.triangulated(2 * FITS, sharpened_tracks(model, pictures.album, pictures.photo_of_view))
-    # A true pose leads to more of the scene's patches; one that rests on a repeated pattern gains nothing.
-    model = model.without(np.bincount(model.tracks.view[model.used], minlength=len(views)) < _LEAST_PATCHES)
-    if error := verdict.refusal(model, pairs):
-        raise error
+    rough, keypoints, pairs = _rough_model(pictures, [_lens(photo) for photo in views])
+    model = _polished(rough, pictures)
+    if model.used.any() and shift(rough, model) > _UNSTEADY:
+        # The start was far off, as when a camera barely moves and its lens is unknown. Now the lens is known.
+        with stage("Placing cameras"):
+            rough = map_through(model.lenses, keypoints, pairs)
+        model = max(model, _polished(rough, pictures), key=support)
+    verdict.check(model, keypoints, pairs)
 
     with stage("Adjusting"):
-        model, warnings = calibrate(model), []
+        warnings = []
         if (given := _given_poses(photos, pictures.view_of_photo)) is not None:
             model, contradicted = hold_poses(model, given)
-            if names := [views[view].name for view in np.flatnonzero(contradicted)]:
+            if names := sorted(views[view].name for view in np.flatnonzero(contradicted)):
                 warnings.append(f"The photos contradict the given poses of {', '.join(names)}, which were not used.")
-        model = finish(model)
         warnings += _lens_warnings(model, views)
     return _for_every_photo(replace(verdict.placement(model, pairs), warnings=warnings), pictures.view_of_photo)
 
 
-def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, list[Pair]]:
+def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, Tracks, list[Pair]]:
     """Match and map; if views are left out, look at them and at their likely partners more closely, once."""
 
-    def attempt(keypoints: Tracks, pairs: list[Pair]) -> tuple[Model, list[Pair]]:
+    def attempt(keypoints: Tracks, pairs: list[Pair]) -> tuple[Model, Tracks, list[Pair]]:
         with stage("Placing cameras"):
-            return map_views(lenses, keypoints, pairs), pairs
-
-    def worth(outcome: tuple[Model, list[Pair]]) -> int:
-        return 0 if verdict.refusal(*outcome) else int(outcome[0].placed.sum())
+            return map_views(lenses, keypoints, pairs), keypoints, pairs
 
     graph = MatchGraph(pictures.features)
     best = attempt(*graph.table())
@@ -72,8 +70,17 @@ def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, list[Pa
         graph.retry(missing, pictures.finer_features(np.flatnonzero(missing | graph.partners(missing, 4))))
         keypoints, pairs = graph.table()
         if any(missing[pair.first] or missing[pair.second] for pair in pairs):
-            best = max(best, attempt(keypoints, pairs), key=worth)
+            best = max(best, attempt(keypoints, pairs), key=lambda outcome: outcome[0].placed.sum())
     return best
+
+
+def _polished(model: Model, pictures: Pictures) -> Model:
+    if model.used.any():
+        model = model.triangulated(2 * FITS, sharpened_tracks(model, pictures.album, pictures.photo_of_view))
+    # A true pose leads to more of the scene's patches; one that rests on a repeated pattern gains nothing.
+    model = model.without(np.bincount(model.tracks.view[model.used], minlength=model.view_count) < _LEAST_PATCHES)
+    with stage("Adjusting"):
+        return finish(calibrate(model))
 
 
 def _lens(photo: Photo) -> Lens:

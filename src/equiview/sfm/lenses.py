@@ -8,7 +8,7 @@ import numpy as np
 from equiview.arrays import Bools, Floats, Ints
 from equiview.geometry import Camera
 from equiview.mpe import BLOCK
-from equiview.mpe.pinhole import LensTerm, lens_block
+from equiview.mpe.pinhole import LensTerm, lens_block, with_lens
 
 GUESSED, TAGGED = 0.5, 0.04  # How far off, as a share, a focal length may be: with no source, and from EXIF.
 _OPTICS = [LensTerm.FOCAL, LensTerm.K1, LensTerm.K2]
@@ -72,6 +72,12 @@ class LensBlocks:
 
     def values(self) -> Floats:
         return np.array([lens_block(lens.camera) for lens in self.lenses])
+
+    def of_views(self, values: Floats) -> list[Lens]:
+        """Each view's lens, with these values for the blocks."""
+        lenses = zip(self.lenses, values, strict=True)
+        changed = [replace(lens, camera=with_lens(lens.camera, block)) for lens, block in lenses]
+        return [changed[index] for index in self.of_view]
 
     def free(self) -> Bools:
         return np.array([[term in lens.free - lens.known for term in LensTerm] for lens in self.lenses])

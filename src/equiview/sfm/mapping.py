@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from equiview.arrays import Ints
-from equiview.geometry import invert_poses
+from equiview.geometry import fit_similarity, invert_poses
 from equiview.geometry.two_view import TOLERANCE, epipolar_errors, essential
 from equiview.matching.linking import Pair, link
 from equiview.mpe.pinhole import LensTerm
@@ -23,6 +23,8 @@ _PER_VIEW = 300  # Observations per view that suffice until the final adjustment
 _STARTS = 3
 _PROBE = 20  # Views.
 _MISFIT = 3.0
+_LAST_ROUNDS = 6
+_SETTLED = 5e-4
 
 
 def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
@@ -32,18 +34,23 @@ def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) 
         lenses = _probed(lenses, keypoints, pairs)
     best = Model.unplaced(lenses, keypoints)
     for _ in range(_STARTS):
-        model = _started(lenses, keypoints, pairs)
-        if not model.used.any():
-            break
-        tracks = link(keypoints, _agreeing_matches(model, keypoints, pairs))
-        model = grow(_without_misfits(model).triangulated(2 * FITS, tracks))
-        best = max(best, model, key=_support)
+        model = map_through(lenses, keypoints, pairs)
+        best = max(best, model, key=support)
         # Motions read through a wrong lens are wrong, so start again if the lens has turned out otherwise.
         zoom = np.log([new.camera.fx / old.camera.fx for new, old in zip(model.lenses, lenses, strict=True)])
         if best is not model or np.quantile(np.abs(zoom), 0.9) < 0.08:
             break
         lenses = model.lenses
     return best
+
+
+def map_through(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
+    """One global start through lenses that are about right, and then all the views that can be added to it."""
+    model = _started(lenses, keypoints, pairs)
+    if not model.used.any():
+        return model
+    tracks = link(keypoints, _agreeing_matches(model, keypoints, pairs))
+    return grow(_without_misfits(model).triangulated(2 * FITS, tracks))
 
 
 def grow(model: Model) -> Model:
@@ -60,8 +67,26 @@ def grow(model: Model) -> Model:
 
 def finish(model: Model) -> Model:
     """The final adjustment. Observations that still miss are dropped."""
-    model = adjust(model, 6, 5 * _PER_VIEW, 5e-4)
-    return model.triangulated(max(FITS, 5 * float(np.median(errors(model)))))
+    for _ in range(_LAST_ROUNDS):
+        if not model.used.any():
+            break
+        before, model = model, adjust(model, 8, 5 * _PER_VIEW, 5e-4)
+        model = model.triangulated(max(FITS, 5 * float(np.median(errors(model)))))
+        # Where a walk turns on the spot, its two halves can slide a long way at almost no change in cost.
+        if shift(before, model) < _SETTLED:
+            break
+    return model
+
+
+def shift(first: Model, second: Model) -> float:
+    """How far apart two models put the cameras that both place, over the cameras' spread."""
+    a, b = (each.world_from_camera[first.placed & second.placed, :3, 3] for each in (first, second))
+    return float(np.std(fit_similarity(a, b).points(a) - b) / np.linalg.norm(b.std(0)))
+
+
+def support(model: Model) -> float:
+    """The number of observations that a model explains, each counted by how well."""
+    return float(np.sum(1 / (1 + (2 * errors(model)) ** 2))) if model.used.any() else 0.0
 
 
 def _probed(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> list[Lens]:
@@ -82,11 +107,6 @@ def _probed(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> lis
         return lenses
     found = model.lenses[view]
     return [each.with_focal(found.camera.fx) if each.optics == found.optics else each for each in lenses]
-
-
-def _support(model: Model) -> float:
-    """The number of observations that a model explains, each counted by how well."""
-    return float(np.sum(1 / (1 + (2 * errors(model)) ** 2))) if model.used.any() else 0.0
 
 
 def _started(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:

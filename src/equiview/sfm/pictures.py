@@ -15,7 +15,8 @@ from equiview.sfm.lenses import number
 
 _LONGEST_SIDE = 2048  # Of the pictures in which patches are aligned.
 _ALBUM_BYTES = 1.2e9  # Pictures shrink further if they would take more together.
-_SEARCHED_PIXELS, _SEARCHED_SHARE = 350_000, 0.6  # Features are found in the smaller of the two.
+_SEARCHED_SHARE = 0.6  # Of a picture's pixels: the size at which features are sought, within the bounds below.
+_SEARCHED_PIXELS = 175_000, 350_000
 _FEATURES = 2500
 _FINER = 3  # Times the pixels, and nearly times the features, of a second look.
 
@@ -55,6 +56,6 @@ class Pictures:
     def _detect(self, index: int, effort: int, gray: np.ndarray | None = None) -> Features:
         photo, picture = self._photos[index], self.album[index]
         gray = photo.gray(self._side) if gray is None else gray
-        pixels = effort * min(_SEARCHED_PIXELS, max(_SEARCHED_SHARE * gray.size, _SEARCHED_PIXELS / 2))
+        pixels = effort * float(np.clip(_SEARCHED_SHARE * gray.size, *_SEARCHED_PIXELS))
         mask = picture > 0 if photo.masked else None
         return detect(gray, mask, (photo.width, photo.height), pixels, int(effort**0.8 * _FEATURES))

@@ -10,6 +10,7 @@ from equiview.geometry import Similarity, nearest_rotations, rotation_angles
 from equiview.mpe.pinhole import LensTerm
 from equiview.sfm.adjustment import adjust, errors
 from equiview.sfm.lenses import GUESSED
+from equiview.sfm.mapping import finish
 from equiview.sfm.model import Model
 
 _TURN_TOLERANCE = np.radians(5)
@@ -39,7 +40,7 @@ def hold_poses(model: Model, given: Floats) -> tuple[Model, Bools]:
     held = known & ~contradicted
     poses[held] = given[held]
     model = replace(model, world_from_camera=poses, points=similarity.points(model.points), held=held)
-    return adjust(model, 15, 300).triangulated(), contradicted
+    return finish(adjust(model, 15, 300).triangulated()), contradicted
 
 
 def preferred_focals(model: Model) -> dict[int, float]:

@@ -9,31 +9,33 @@ from equiview.matching.linking import FIRM, Pair
 from equiview.placement import Placement
 from equiview.sfm.averaging import components
 from equiview.sfm.model import Model
+from equiview.sfm.turning import only_turned
+from equiview.tracks import Tracks
 
 _LEAST_PARALLAX = np.radians(0.8)  # Of the best quarter of the points.
 _LEAST_OBSERVATIONS = 60
 
 
-def refusal(model: Model, pairs: Sequence[Pair]) -> ReconstructionError | None:
-    """Why `model` must not be given out as a result, if it must not."""
-    parallax = model.parallax()[model.track_lengths() > 0]
-    if model.used.sum() >= _LEAST_OBSERVATIONS and np.quantile(parallax, 0.75) >= _LEAST_PARALLAX:
-        return None
-    firm = _firm(pairs)
-    if not firm:
-        return ReconstructionError(
+def check(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> None:
+    """Raise `ReconstructionError` if `model` must not be given out as a result."""
+    enough = model.used.sum() >= _LEAST_OBSERVATIONS
+    pairs = _widest(model, pairs) if enough else _firm(pairs)
+    if not (enough or pairs):
+        raise ReconstructionError(
             "the views do not overlap, or show too little texture: no two of them have enough points in common. "
             "Take photos closer together, so that each part of the scene is in at least three"
         )
-    if model.used.sum() >= _LEAST_OBSERVATIONS or np.mean([pair.epipolar.flat for pair in firm]) > 0.5:
-        return ReconstructionError(
+    too_far = enough and np.quantile(model.parallax()[model.track_lengths() > 0], 0.75) < _LEAST_PARALLAX
+    if too_far or only_turned(model.lenses, keypoints, pairs):
+        raise ReconstructionError(
             "the camera only turned, or hardly moved, so the views hold no depth. "
             "Take a step sideways between photos instead of turning on the spot"
         )
-    return ReconstructionError(
-        "the views overlap, but no depths fit them: the camera only turned, the subject moved, or the lens is a "
-        "fisheye. Take a step sideways between photos, of a subject that keeps still"
-    )
+    if not enough:
+        raise ReconstructionError(
+            "the views overlap, but no depths fit them: the camera only turned, the subject moved, or the lens is a "
+            "fisheye. Take a step sideways between photos, of a subject that keeps still"
+        )
 
 
 def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
@@ -56,6 +58,13 @@ def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
     tracks = model.tracks[model.used]
     cameras = [lens.camera for lens in model.lenses]
     return Placement(cameras, model.world_from_camera, model.points, tracks, reasons, sorted(groups, key=len)[::-1])
+
+
+def _widest(model: Model, pairs: Sequence[Pair]) -> list[Pair]:
+    """The quarter of the placed pairs whose cameras are farthest apart."""
+    centres = model.world_from_camera[:, :3, 3]
+    baselines = np.array([np.linalg.norm(centres[pair.first] - centres[pair.second]) for pair in pairs])
+    return [pairs[index] for index in np.flatnonzero(baselines >= np.nanquantile(baselines, 0.75))]
 
 
 def _firm(pairs: Sequence[Pair]) -> list[Pair]:

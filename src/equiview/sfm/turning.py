@@ -1,0 +1,54 @@
+"""Whether a camera only turned. A model cannot say: it trades lens errors for depths that are not there."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from equiview.geometry import make_poses
+from equiview.geometry.two_view import fit_turn
+from equiview.matching.linking import Pair
+from equiview.mpe import BLOCK, Estimate, Problem, SolverOptions, solve
+from equiview.mpe.pinhole import LensTerm, Pinhole, pose_blocks
+from equiview.sfm.lenses import Lens, LensBlocks
+from equiview.sfm.model import Model
+from equiview.tracks import Tracks
+
+_PAIRS, _MATCHES = 20, 30
+_LONGEST = 2.5  # Focal length over picture length. Through a longer lens, a turn looks like a step past a flat scene.
+
+
+def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> bool:
+    """Whether rotations alone explain nearly all pairs, through these lenses or the ones that suit rotations best."""
+    pairs = pairs[:: len(pairs) // _PAIRS + 1]
+
+    def explained(table: Model, tolerance: float) -> bool:
+        rays, noise = table.rays(), tolerance * table.ray_noise()
+        turned = [fit_turn(*rays[pair.inliers.T], np.median(noise[pair.inliers])) is not None for pair in pairs]
+        return sum(turned) > 0.9 * len(pairs)
+
+    table = Model.unplaced(lenses, keypoints)
+    if not pairs or explained(table, 1.0):
+        return bool(pairs)
+    suited = _lenses_for_turning(table, pairs)
+    plausible = all(0 < each.camera.fx < _LONGEST * max(each.camera.width, each.camera.height) for each in suited)
+    return plausible and explained(replace(table, lenses=suited), 0.7)
+
+
+def _lenses_for_turning(table: Model, pairs: Sequence[Pair]) -> list[Lens]:
+    """Adjust the lenses with each pair as a bundle of its own, in which both cameras stand at the origin."""
+    matches = [pair.inliers[:: len(pair.inliers) // _MATCHES + 1] for pair in pairs]
+    rows, rays = np.concatenate(matches), table.rays()
+    turns = np.array([(np.eye(3), fit_turn(*rays[each.T], np.inf)) for each in matches]).reshape(-1, 3, 3)
+    view = 2 * np.repeat(np.arange(len(pairs)), [len(each) for each in matches])[:, None] + (0, 1)
+    seen = table.tracks[rows.ravel()]
+    tracks = Tracks(view.ravel(), np.arange(rows.size) // 2, seen.xy, seen.weight)
+
+    lenses = LensBlocks.of(table.freeing(LensTerm.K1).lenses)
+    of_view = len(turns) + lenses.of_view[np.ravel([(pair.first, pair.second) for pair in pairs])]
+    poses = pose_blocks(make_poses(turns.swapaxes(1, 2), np.zeros(3)))
+    turning = np.zeros((len(turns), BLOCK), bool)
+    turning[1::2, :3] = True
+    problem = Problem([Pinhole(tracks, of_view, 1.0)], np.vstack([turning, lenses.free()]))
+    start = Estimate(np.vstack([poses, lenses.values()]), rays[rows[:, 0]])
+    return lenses.of_views(solve(problem, start, SolverOptions(15, 1e-2)).estimate.blocks[len(turns) :])
