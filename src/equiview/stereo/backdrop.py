@@ -27,7 +27,7 @@ def find_sky(image: Pixels, evidence: Floats) -> Bools:
     sky &= (_means(evidence, labels) < _SKY_EVIDENCE) & (brightness >= np.quantile(np.append(blue[~even], 128), 0.9))
     sky &= brightness >= 0.9 * brightness[sky].max(initial=0)  # Walls in the shade are bluish too.
     black = cv2.morphologyEx((cv2.max(cv2.max(red, green), blue) <= _BLACK).view(np.uint8), cv2.MORPH_OPEN, _FRINGE)
-    return cv2.dilate(sky[labels].view(np.uint8) | black, _FRINGE).view(bool)
+    return cv2.dilate((sky[labels] | (black > 0)).view(np.uint8), _FRINGE).view(bool)
 
 
 def find_blank(image: Pixels, evidence: Floats, agreed: Bools) -> Bools:

@@ -60,7 +60,8 @@ def estimate_view(
             count = np.clip((around.near - around.far) / step, min(_LEAST_LAYERS, current.layers), current.layers)
             base, offsets = np.zeros_like(gray), np.linspace(around.far, around.near, int(count))
         else:
-            base, offsets = cv2.resize(guess, frame.size), (np.arange(current.layers) - current.layers // 2) * step
+            base = np.asarray(cv2.resize(guess, frame.size), np.float32)
+            offsets = np.linspace(-step, step, current.layers) * (current.layers // 2)
         sources = [_source(frame, pictures[neighbour.index], neighbour) for neighbour in compared]
         costs = sweep(gray, sources, np.nan_to_num(base), offsets, current.blur)
         layer, cost, dip = best_layers(costs, gray, *current.prices)

@@ -19,8 +19,9 @@ from equiview.stereo.sighting import meet, seeds_where
 from equiview.stereo.surface import invert, surface_normals
 
 _PROBES = 400  # Pixels of each view that find out which other views overlap it.
-_SHELL = 7  # Surfaces within this many tolerances of each other are rival estimates of one.
-_SLIGHT = 0.2  # A point needs this share of the median point's support, or else that of one wholly sure view.
+_SHELL = 8  # Surfaces within this many tolerances of each other are rival estimates of one.
+_THROUGH = 2  # Seeing through a point counts double, since floaters are the worst fault.
+_SLIGHT = 0.15  # A point needs this share of the median point's support, or else that of one wholly sure view.
 
 _VOTES = np.dtype(
     [
@@ -99,10 +100,11 @@ def _own_points(sheets: list[_Sheet], projections: Floats, tolerance: float, ind
         )
     votes = np.zeros(count, _VOTES)
     for j in (index, *others):
-        maps = sheets[j].depth, sheets[j].confidence, sheets[j].weight, sheets[j].image
-        _vote(*meet(seeds, count, forward[j], sheets[j].depth), backward[j], *maps, tolerance, votes)
+        other = sheets[j]
+        pixels, gaps = meet(seeds, count, forward[j], other.depth)
+        _vote(pixels, gaps, backward[j], other.depth, other.confidence, other.weight, other.image, tolerance, votes)
 
-    opposed = votes["through"] + np.abs(votes["pull"])
+    opposed = _THROUGH * votes["through"] + np.abs(votes["pull"])
     kept = votes["weight"] > opposed
     votes, (columns, rows) = votes[kept], seeds[:2, :count][:, kept].astype(np.intp)
     weight, support = votes["weight"], votes["support"].copy()
@@ -126,7 +128,7 @@ def _drop_claimed(seeds: Floats, pixels: Ints, gaps: Floats, weight: Floats, tol
         for c in range(4):
             seeds[c, count] = seeds[c, i]
         count += np.uint64(not claimed)
-    return np.int64(count)
+    return int(np.int64(count))
 
 
 @kernel

@@ -47,7 +47,7 @@ class Surroundings:
         worth = (
             self.chances * np.minimum(ratios, 1) ** 1.5 * np.minimum(2 / ratios, 1) ** 2 * (self.angles > _MIN_ANGLE)
         )
-        need, chosen = np.ones(len(self.depths)), []
+        need, chosen = np.ones(len(self.depths)), list[Neighbour]()
         while len(chosen) < _NEIGHBOURS and worth.any():
             best = int(np.argmax(worth @ need))
             baseline = np.median(self.angles[best] * self.depths)

@@ -28,11 +28,11 @@ from equiview.stereo.sweep import WORST
 DEPTH_PIXELS = 300_000
 _SEARCH_PIXELS = 100_000  # The most at which the whole range is searched.
 _SURE = 0.6  # A match this good needs only one other view to agree.
-_FUSION_TOLERANCE = 0.004
+_FUSION_TOLERANCE = 0.003
 
-_SEARCH = Pass("Searching depth", angle=5, sources=5, layers=160, step=1, blur=1, prices=(40, 800), tolerance=1)
-_REFINE = Pass("Refining depth", angle=8, sources=6, layers=11, step=0.7, blur=1, prices=(40, 400), tolerance=1)
-_FINISH = Pass("Finishing depth", angle=11, sources=7, layers=9, step=0.6, blur=3, prices=(60, 500), tolerance=1.5)
+_SEARCH = Pass("Searching depth", angle=6, sources=5, layers=160, step=1, blur=1, prices=(25, 700), tolerance=1)
+_REFINE = Pass("Refining depth", angle=9, sources=6, layers=11, step=0.7, blur=1, prices=(25, 300), tolerance=1)
+_FINISH = Pass("Finishing depth", angle=12, sources=7, layers=9, step=0.6, blur=3, prices=(45, 400), tolerance=1.5)
 
 
 def densify(scene: Scene, depth_pixels: int | None = None) -> Scene:
@@ -105,6 +105,4 @@ def _guess(current: Pass, pictures: list[Picture], estimates: list[Estimate], in
     nearness, evidence, colors = invert(depth), own.evidence / np.float32(255), pictures[index].colors(own.frame)
     blank = find_blank(colors, evidence, confidence > 0)
     planes = fit_planes(nearness, confidence * ~blank, colors, own.parallax / 2)
-    guess = cv2.medianBlur(planes + evidence * (confidence > 0) * (nearness - planes), 3)
-    guess[blank] = np.nan
-    return guess
+    return np.where(blank, np.nan, cv2.medianBlur(planes + evidence * (confidence > 0) * (nearness - planes), 3))

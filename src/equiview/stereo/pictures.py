@@ -24,12 +24,12 @@ class Picture:
         return cls(frame, view.image_at(*frame.size), view.mask_at(*frame.size), view)
 
     def colors(self, frame: Frame) -> Pixels:
-        return cv2.resize(self.image, frame.size, interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.resize(self.image, frame.size, interpolation=cv2.INTER_AREA), np.uint8)
 
     def gray(self, frame: Frame) -> Floats:
         """Brightness from 0 to 255, not rounded: the texture of a plain wall is fainter than one level."""
         gray = cv2.cvtColor(self.image.astype(np.float32), cv2.COLOR_RGB2GRAY)
-        return cv2.resize(gray, frame.size, interpolation=cv2.INTER_AREA)
+        return np.asarray(cv2.resize(gray, frame.size, interpolation=cv2.INTER_AREA), np.float32)
 
     def usable(self, frame: Frame) -> Bools:
         if self.mask is None:

@@ -18,7 +18,7 @@ def best_layers(costs: Ints, gray: Floats, step: int, jump: int) -> tuple[Floats
     The layer is NaN where it is the first or the last, since the true one may then lie beyond.
     """
     sideways = np.zeros(costs.shape[::-1], int16)
-    _add_paths(_transposed(costs), _jumps(cv2.transpose(gray), step, jump), step, sideways)
+    _add_paths(_transposed(costs), _jumps(np.ascontiguousarray(gray.T), step, jump), step, sideways)
     totals = _transposed(sideways)
     _add_paths(costs, _jumps(gray, step, jump), step, totals)
     return _lowest(totals, costs)

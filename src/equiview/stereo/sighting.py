@@ -10,8 +10,8 @@ from equiview.parallel import kernel
 
 def seeds_where(chosen: Bools, *maps: Floats) -> Floats:
     """Rows of float32: the chosen pixels' columns, rows, and values in each map. The first holds inverse depths."""
-    rows, columns = np.indices(chosen.shape, np.float32, sparse=True)
-    return np.stack([values[chosen] for values in np.broadcast_arrays(columns, rows, *maps)])
+    rows, columns = np.indices(chosen.shape, np.float32)
+    return np.stack([columns[chosen], rows[chosen], *(values[chosen] for values in maps)])
 
 
 def cross_check(nearness: Floats, others: Iterable[tuple[Floats, Floats]], tolerance: float) -> tuple[Floats, Floats]:
@@ -23,7 +23,7 @@ def cross_check(nearness: Floats, others: Iterable[tuple[Floats, Floats]], toler
     seeds = seeds_where(known, nearness)
     tally = np.zeros((2, seeds.shape[1]), np.float32)
     for transfer, depth in others:
-        _count(seeds[2], meet(seeds, seeds.shape[1], transfer, depth)[1], np.float32(tolerance), tally)
+        _count(seeds[2], meet(seeds, seeds.shape[1], transfer, depth)[1], tolerance, tally)
     agreeing, mean = np.zeros_like(nearness), np.zeros_like(nearness)
     agreeing[known], mean[known] = tally[0], seeds[2] + tally[1] / (tally[0] + 1)
     return agreeing, mean

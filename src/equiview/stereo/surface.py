@@ -25,7 +25,8 @@ def surface_normals(frame: Frame, nearness: Floats) -> tuple[Floats, Floats]:
     """
     c = frame.camera
     slopes = _slopes(np.pad(nearness, 1), _STEEPEST / c.fx)
-    return _normals(nearness, slopes[..., 2], cv2.blur(slopes, _WINDOW), c.fx, c.fy, c.cx - 0.5, c.cy - 0.5)
+    smooth: np.ndarray = cv2.blur(slopes, _WINDOW)
+    return _normals(nearness, slopes[..., 2], smooth, c.fx, c.fy, c.cx - 0.5, c.cy - 0.5)
 
 
 @kernel

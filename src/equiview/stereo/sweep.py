@@ -15,7 +15,7 @@ from equiview.arrays import Floats, Ints
 from equiview.parallel import kernel
 
 WORST = 255  # The cost of a surface that no neighbour supports.
-_NOISE = 0.3  # The variance of brightness below which a window counts as plain.
+_NOISE = 0.25, 3  # Bounds on the variance of brightness below which a window counts as plain.
 _PLAIN = 0.6  # The correlation of two plain windows: no proof of a match, but likelier than plain against busy.
 _UNSEEN = 0.75  # The cost in a neighbour whose picture ends before the point.
 _ALL = 0.25  # The share of the cost that comes from all neighbours.
@@ -41,8 +41,9 @@ def sweep(gray: Floats, sources: Sequence[Source], base: Floats, offsets: Floats
     A neighbour is warped through the whole surface before windows are compared, so windows follow its slant.
     """
     gray = gray - 128  # Smaller squares lose less to rounding.
-    mean = cv2.blur(gray, (3, 3), borderType=cv2.BORDER_REPLICATE)
+    mean: np.ndarray = cv2.blur(gray, (3, 3), borderType=cv2.BORDER_REPLICATE)
     variance = np.abs(cv2.blur(gray * gray, (3, 3), borderType=cv2.BORDER_REPLICATE) - mean * mean)
+    noise = float32(np.clip(2 * np.quantile(variance[::4, ::4], 0.2), *_NOISE))  # The plainest windows show only noise.
     padded, base = np.pad(gray, 1, mode="edge"), np.pad(base, 1, mode="edge")
     warped, inside = np.empty_like(padded), np.empty(padded.shape, np.uint8)
     ranked, cost = np.empty((3, *gray.shape), float32), np.empty(gray.shape, np.uint8)
@@ -51,7 +52,7 @@ def sweep(gray: Floats, sources: Sequence[Source], base: Floats, offsets: Floats
         ranked[:2], ranked[2] = 1, 0
         for source in sources:
             _warp(source.pairs, source.transfer, base, offset, warped, inside)
-            _compare(padded, mean, variance, warped, inside, ranked)
+            _compare(padded, mean, variance, noise, warped, inside, ranked)
         _blend(ranked.reshape(3, -1), len(sources), cost.ravel())
         costs[:, layer] = cv2.blur(cost, (blur, blur))
     return costs
@@ -87,11 +88,13 @@ def _warp(pairs: Ints, m: Floats, base: Floats, offset: float, warped: Floats, i
 
 
 @kernel
-def _compare(gray: Floats, mean: Floats, variance: Floats, warped: Floats, inside: Ints, ranked: Floats) -> None:
+def _compare(
+    gray: Floats, mean: Floats, variance: Floats, noise: float32, warped: Floats, inside: Ints, ranked: Floats
+) -> None:
     """Add one neighbour's cost, from correlation in 3 × 3 windows, to each pixel's lowest, second lowest and sum."""
     span, width = gray.shape[1], mean.shape[1]
     sums, squares, products = np.empty(span, float32), np.empty(span, float32), np.empty(span, float32)
-    costs, ninth, noise = np.empty(width, float32), float32(1 / 9), float32(_NOISE)
+    costs, ninth = np.empty(width, float32), float32(1 / 9)
     for y in range(mean.shape[0]):
         for i in range(span):
             a, b, c = warped[y, i], warped[y + 1, i], warped[y + 2, i]

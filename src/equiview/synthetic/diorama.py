@@ -10,6 +10,8 @@ from equiview.synthetic.materials import Material, Pattern
 from equiview.synthetic.shapes import Solid, ball, box, cone, cylinder, gable, lathe
 from equiview.synthetic.world import World
 
+_Builder = Callable[[Generator], list[Solid]]
+
 _RADIUS = 2.3
 _SQUARE_RADIUS = 0.72
 
@@ -51,7 +53,7 @@ def diorama(seed: int = 0) -> World:
     ]
     taken = [(0j, _SQUARE_RADIUS)]
 
-    buildings = [_tower, _cottage, _cottage, _windmill, _cottage, _cottage]
+    buildings: list[_Builder] = [_tower, _cottage, _cottage, _windmill, _cottage, _cottage]
     bearings = rng.uniform(0, 2 * np.pi) + np.linspace(0, 2 * np.pi, len(buildings), endpoint=False)
     for build, bearing in zip(buildings, bearings + rng.uniform(-0.12, 0.12, len(buildings)), strict=True):
         distance = rng.uniform(1.25, 1.6)
@@ -59,7 +61,7 @@ def diorama(seed: int = 0) -> World:
         solids += [part.moved(0, distance, 0).turned(bearing) for part in [*build(rng), lane]]
         taken += [(1j * np.exp(1j * bearing) * distance, 0.46), (1j * np.exp(1j * bearing) * 0.9, 0.15)]
 
-    scattered: list[tuple[Callable[[Generator], list[Solid]], float]] = [(_tree, 0.2), (_pine, 0.16)] * 8
+    scattered: list[tuple[_Builder, float]] = [(_tree, 0.2), (_pine, 0.16)] * 8
     for build, radius in scattered + [(_boulder, 0.08), (_bush, 0.08)] * 10:
         spots = (_RADIUS - radius) * np.sqrt(rng.uniform(size=30)) * np.exp(2j * np.pi * rng.uniform(size=30))
         spot = next((s for s in spots if all(abs(s - other) > radius + reach for other, reach in taken)), None)
@@ -151,7 +153,7 @@ def _pine(rng: Generator) -> list[Solid]:
 
 
 def _boulder(rng: Generator) -> list[Solid]:
-    return [ball(0.07, _ROCK, sides=6).scaled(*rng.uniform(0.7, 1.4, size=2), 0.8).moved(0, 0, -0.03)]
+    return [ball(0.07, _ROCK, sides=6).scaled(rng.uniform(0.7, 1.4), rng.uniform(0.7, 1.4), 0.8).moved(0, 0, -0.03)]
 
 
 def _bush(rng: Generator) -> list[Solid]:

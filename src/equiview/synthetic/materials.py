@@ -28,4 +28,4 @@ class Material:
     @classmethod
     def random(cls, rng: np.random.Generator, contrast: float = 1.0) -> "Material":
         color, accent = (tuple(rng.uniform(low, low + 90, 3)) for low in rng.permutation([60, 135]))
-        return cls(color, accent, Pattern(rng.integers(len(Pattern))), rng.uniform(0.08, 0.25), contrast)
+        return cls(color, accent, Pattern(int(rng.integers(len(Pattern)))), rng.uniform(0.08, 0.25), contrast)

@@ -33,8 +33,9 @@ def walk(
 ) -> Floats:
     """Poses (count, 4, 4) of a swaying walk that sets out facing ahead, and turns left by `pan` degrees on the way."""
     rng = np.random.default_rng(seed)
-    stride = np.subtract(end, start)
-    eyes = np.linspace(start, end, count) + np.linalg.norm(stride) * rng.uniform(-0.015, 0.015, (count, 3))
+    first, last = np.array([start, end], np.float64)
+    stride = last - first
+    eyes = np.linspace(first, last, count) + np.linalg.norm(stride) * rng.uniform(-0.015, 0.015, (count, 3))
     heading = np.arctan2(stride[1], stride[0]) + np.radians(np.linspace(0, pan, count) + rng.uniform(-2, 2, count))
     ahead = np.c_[np.cos(heading), np.sin(heading), rng.uniform(-0.3, -0.2, count)]
     return look_at(eyes, eyes + ahead, rng.uniform(-2, 2, count))

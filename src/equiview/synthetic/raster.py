@@ -31,7 +31,7 @@ def first_hits(triangles_camera: Floats, grids: Floats) -> tuple[Ints, Floats]:
     hits = np.full(grids[:, 0].shape, -1, np.int32)
     nearness = np.zeros(hits.shape, np.float32)
     arguments = seen.astype(np.int32), planes.astype(np.float32), rows, columns, grids, hits, nearness
-    run_ranges(_draw, hits.shape[1], *arguments, grain=32)
+    run_ranges(_draw, grids.shape[2], *arguments, grain=32)
     return hits, nearness
 
 

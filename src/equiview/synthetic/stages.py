@@ -17,7 +17,9 @@ def clutter(seed: int = 0) -> World:
     """Random shapes within 2 m of the origin, on a wide floor, under a random sun. It suits `orbit`."""
     rng = np.random.default_rng(seed)
     floor = cylinder(6, 0.1, Material.random(rng), sides=24).moved(0, 0, -0.1)
-    shapes = [_shape(rng, 1.0).moved(*rng.uniform(-1.6, 1.6, size=2), 0) for _ in range(rng.integers(8, 20))]
+    shapes = [
+        _shape(rng, 1.0).moved(rng.uniform(-1.6, 1.6), rng.uniform(-1.6, 1.6), 0) for _ in range(rng.integers(8, 20))
+    ]
     toward_sun = rng.normal(), rng.normal(), rng.uniform(0.6, 2)
     return World([floor, *shapes], Light(toward_sun), seed)
 

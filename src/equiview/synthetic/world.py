@@ -78,7 +78,7 @@ def _facets(solids: Sequence[Solid], triangles: Floats, light: Light, rng: np.ra
 
     normal = unit(np.cross(triangles[:, 1] - triangles[:, 0], triangles[:, 2] - triangles[:, 0]))
     facets["normal"], facets["offset"] = normal, np.sum(normal * triangles[:, 0], axis=1)
-    facets["face"] = owner << 40 | np.rint(1000 * normal + 1000).astype(np.int64) @ [1, 1 << 12, 1 << 24]
+    facets["face"] = (owner << 40) + np.rint(1000 * normal + 1000).astype(np.int64) @ [1, 1 << 12, 1 << 24]
     facets["seed"] = facets["face"] * 31 + rng.integers(1 << 62)
 
     level = np.cross([0, 0, 1], normal)
