@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from equiview.geometry import make_poses
+from equiview.geometry import Camera, make_poses
 from equiview.geometry.two_view import fit_turn
 from equiview.matching.linking import Pair
 from equiview.mpe import BLOCK, Estimate, Problem, SolverOptions, solve
@@ -15,7 +15,6 @@ from equiview.sfm.model import Model
 from equiview.tracks import Tracks
 
 _PAIRS, _MATCHES = 20, 30
-_LONGEST = 2.5  # Focal length over picture length. Through a longer lens, a turn looks like a step past a flat scene.
 
 
 def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> bool:
@@ -31,8 +30,16 @@ def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) ->
     if not pairs or explained(table, 1.0):
         return bool(pairs)
     suited = _lenses_for_turning(table, pairs)
-    plausible = all(0 < each.camera.fx < _LONGEST * max(each.camera.width, each.camera.height) for each in suited)
-    return plausible and explained(replace(table, lenses=suited), 0.7)
+    return all(_is_ordinary(lens.camera) for lens in suited) and explained(replace(table, lenses=suited), 0.7)
+
+
+def _is_ordinary(camera: Camera) -> bool:
+    """Through a long or far off-centre lens, a turn looks like a step past a flat scene."""
+    side, off_centre = (
+        max(camera.width, camera.height),
+        np.hypot(camera.cx - camera.width / 2, camera.cy - camera.height / 2),
+    )
+    return bool(0 < camera.fx < 2.5 * side and off_centre < 0.05 * side)
 
 
 def _lenses_for_turning(table: Model, pairs: Sequence[Pair]) -> list[Lens]:
@@ -44,7 +51,7 @@ def _lenses_for_turning(table: Model, pairs: Sequence[Pair]) -> list[Lens]:
     seen = table.tracks[rows.ravel()]
     tracks = Tracks(view.ravel(), np.arange(rows.size) // 2, seen.xy, seen.weight)
 
-    lenses = LensBlocks.of(table.freeing(LensTerm.K1).lenses)
+    lenses = LensBlocks.of(table.freeing(LensTerm.CX, LensTerm.CY, LensTerm.K1, LensTerm.K2).lenses)
     of_view = len(turns) + lenses.of_view[np.ravel([(pair.first, pair.second) for pair in pairs])]
     poses = pose_blocks(make_poses(turns.swapaxes(1, 2), np.zeros(3)))
     turning = np.zeros((len(turns), BLOCK), bool)
