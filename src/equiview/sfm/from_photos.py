@@ -23,9 +23,9 @@ from equiview.sfm.priors import hold_poses, preferred_focals
 from equiview.sfm.sharpening import sharpened_tracks
 from equiview.tracks import Tracks, group_rows
 
-_UNSURE_FOCAL = 0.03
-_LEAST_PATCHES = 30
-_UNSTEADY = 0.02
+_UNSURE_FOCAL = 0.03  # A relative deviation.
+_LEAST_PATCHES = 30  # Observations that a view must keep once its tracks are sharpened.
+_UNSTEADY = 0.02  # The `shift` of the cameras during calibration from which their start is not trusted.
 
 
 def place_photos(photos: Sequence[Photo]) -> Placement:
@@ -45,9 +45,9 @@ def _place(photos: Sequence[Photo], pictures: Pictures) -> Placement:
         with stage("Placing cameras"):
             rough = map_through(model.lenses, keypoints, pairs)
         model = max(model, _polished(rough, pictures), key=support)
-    verdict.check(model, keypoints, pairs)
 
-    with stage("Adjusting"):
+    with stage("Checking"):
+        verdict.check(model, keypoints, pairs)
         warnings = []
         if (given := _given_poses(photos, pictures.view_of_photo)) is not None:
             model, contradicted = hold_poses(model, given)

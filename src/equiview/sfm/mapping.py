@@ -22,9 +22,9 @@ from equiview.tracks import Tracks
 _PER_VIEW = 300  # Observations per view that suffice until the final adjustment.
 _STARTS = 3
 _PROBE = 20  # Views.
-_MISFIT = 3.0
+_MISFIT = 3.0  # Times the typical view's error.
 _LAST_ROUNDS = 6
-_SETTLED = 5e-4
+_SETTLED = 5e-4  # A `shift`.
 
 
 def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
