@@ -12,7 +12,7 @@ from equiview.arrays import Floats, Ints
 from equiview.mpe.stress import classical_scaling
 from equiview.parallel import kernel
 
-_LANDMARKS = 64
+_LANDMARKS, _ANCHORS = 64, 400
 _EXACT = 1e-12  # A misfit below this share of the picture's size is rounding.
 _TAILS = 6.0  # Student's degrees of freedom.
 
@@ -44,6 +44,7 @@ def flatten(matrix: Floats) -> Picture:
         xy = _trilaterate(to_landmarks, best)
     misfits = np.hypot(*(xy[:, best, None] - xy[:, None])) - to_landmarks[best]
     noise = np.maximum(np.mean(misfits**2, axis=0), least)
+    xy = _anchored(matrix, xy, np.argsort(noise, kind="stable")[: np.clip(count // 2, 12, _ANCHORS)])
     variance = _settle(matrix, xy, noise, least, 200)
     return Picture(xy.T, _where_fixed(matrix, variance), noise, size)
 
@@ -65,6 +66,16 @@ def _trilaterate(to_landmarks: Floats, chosen: Ints) -> Floats:
     rows = to_landmarks[chosen]
     anchors, squares = classical_scaling(rows[:, chosen], 2), rows**2
     return np.linalg.pinv(anchors, 1e-6) @ (squares[:, chosen].mean(1, keepdims=True) - squares) / 2
+
+
+def _anchored(matrix: Floats, xy: Floats, chosen: Ints) -> Floats:
+    """Positions from many anchors at once. This is linear, so a noisy point is not left on the wrong side of them."""
+    anchors = xy[:, chosen].T
+    middle, squares = anchors.mean(0), matrix[chosen] ** 2
+    anchor, point = np.nonzero(np.isnan(squares))
+    squares[anchor, point] = np.sum((anchors[anchor] - xy.T[point]) ** 2, axis=1)
+    anchors = anchors - middle
+    return np.linalg.pinv(anchors, 1e-6) @ (np.sum(anchors**2, axis=1, keepdims=True) - squares) / 2
 
 
 def _where_fixed(matrix: Floats, variance: Floats) -> Floats:
