@@ -11,21 +11,17 @@ from equiview.arrays import Bools, Floats, Ints, Pixels
 _EVEN = 8  # The most by which a colour varies within 3 × 3 pixels of a backdrop.
 _BLACK = 14
 _CLIPPED = 240
-_BLUISH = 8  # Blue less red.
 _LEAST_AREA = 0.002  # Of the picture.
-_SKY_EVIDENCE = 0.2
-_BLANK_SCORE = 0.4  # The mean of evidence and agreement, which is above 0.5 even for glossy doors.
+_SKY_EVIDENCE = 0.15
+_BLANK_SCORE = 0.35  # The mean of evidence and agreement below which an area is blank.
 _FRINGE = np.ones((5, 5), np.uint8)  # The pixels near a silhouette mix both sides.
 
 
-def find_sky(image: Pixels, evidence: Floats) -> Bools:
-    """Blackness, and even, bluish or white areas that reach the border, outshine the scene and match nothing."""
+def find_clipped(image: Pixels, evidence: Floats) -> Bools:
+    """Blackness, and overexposed sky: even areas with all the blue there is that reach the border and match nothing."""
     red, green, blue = cv2.split(cv2.GaussianBlur(image, (3, 3), 0))
-    even = _variation(blue) <= _EVEN
-    labels, sky = _open_areas(even & ((cv2.subtract(blue, red) >= _BLUISH) | (blue >= _CLIPPED)))
-    brightness = _means(blue, labels)
-    sky &= (_means(evidence, labels) < _SKY_EVIDENCE) & (brightness >= np.quantile(np.append(blue[~even], 128), 0.9))
-    sky &= brightness >= 0.9 * brightness[sky].max(initial=0)  # Walls in the shade are bluish too.
+    labels, sky = _open_areas((_variation(blue) <= _EVEN) & (blue >= _CLIPPED))
+    sky &= _means(evidence, labels) < _SKY_EVIDENCE
     black = cv2.morphologyEx((cv2.max(cv2.max(red, green), blue) <= _BLACK).view(np.uint8), cv2.MORPH_OPEN, _FRINGE)
     return cv2.dilate((sky[labels] | (black > 0)).view(np.uint8), _FRINGE).view(bool)
 

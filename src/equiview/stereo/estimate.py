@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from equiview.arrays import Floats, Pixels
-from equiview.stereo.backdrop import find_sky
+from equiview.stereo.backdrop import find_clipped
 from equiview.stereo.frames import Frame
 from equiview.stereo.neighbours import Neighbour, Surroundings
 from equiview.stereo.pictures import Picture
@@ -68,7 +68,7 @@ def estimate_view(
         nearness = base + np.float32(offsets[0]) + layer * np.float32(offsets[1] - offsets[0])
         clarity = cv2.blur(dip, (5, 5)).clip(0) / _CLEAR_DIP
         evidence = 1 - 1 / (1 + clarity * clarity * clarity)
-        nearness[find_sky(picture.colors(frame), evidence) | (nearness < _LEAST_PARALLAX * parallax)] = 0
+        nearness[find_clipped(picture.colors(frame), evidence) | (nearness < _LEAST_PARALLAX * parallax)] = 0
     if (given := picture.given(frame)) is not None:
         nearness, evidence = np.where(given > 0, given, nearness), np.where(given > 0, 1, evidence)
     depth, indices = invert(nearness) * picture.usable(frame), [neighbour.index for neighbour in neighbours]

@@ -21,7 +21,7 @@ from equiview.stereo.surface import invert, surface_normals
 _PROBES = 400  # Pixels of each view that find out which other views overlap it.
 _SHELL = 8  # Surfaces within this many tolerances of each other are rival estimates of one.
 _THROUGH = 2  # Seeing through a point counts double, since floaters are the worst fault.
-_SLIGHT = 0.15  # A point needs this share of the median point's support, or else that of one wholly sure view.
+_SLIGHT = 0.1  # A point needs this share of the median point's support, or else that of one wholly sure view.
 
 _VOTES = np.dtype(
     [

@@ -27,7 +27,7 @@ from equiview.stereo.sweep import WORST
 
 DEPTH_PIXELS = 300_000
 _SEARCH_PIXELS = 100_000  # The most at which the whole range is searched.
-_SURE = 0.6  # A match this good needs only one other view to agree.
+_SURE = 0.55  # A match this good needs only one other view to agree.
 _FUSION_TOLERANCE = 0.003
 
 _SEARCH = Pass("Searching depth", angle=6, sources=5, layers=160, step=1, blur=1, prices=(25, 700), tolerance=1)

@@ -15,7 +15,7 @@ from equiview.arrays import Floats, Ints
 from equiview.parallel import kernel
 
 WORST = 255  # The cost of a surface that no neighbour supports.
-_NOISE = 0.25, 3  # Bounds on the variance of brightness below which a window counts as plain.
+_NOISE = 0.2, 1.2  # Bounds on the variance of brightness below which a window counts as plain.
 _PLAIN = 0.6  # The correlation of two plain windows: no proof of a match, but likelier than plain against busy.
 _UNSEEN = 0.75  # The cost in a neighbour whose picture ends before the point.
 _ALL = 0.25  # The share of the cost that comes from all neighbours.
@@ -43,7 +43,7 @@ def sweep(gray: Floats, sources: Sequence[Source], base: Floats, offsets: Floats
     gray = gray - 128  # Smaller squares lose less to rounding.
     mean: np.ndarray = cv2.blur(gray, (3, 3), borderType=cv2.BORDER_REPLICATE)
     variance = np.abs(cv2.blur(gray * gray, (3, 3), borderType=cv2.BORDER_REPLICATE) - mean * mean)
-    noise = float32(np.clip(2 * np.quantile(variance[::4, ::4], 0.2), *_NOISE))  # The plainest windows show only noise.
+    noise = float32(np.clip(2 * np.quantile(variance[::4, ::4], 0.1), *_NOISE))  # The plainest windows show only noise.
     padded, base = np.pad(gray, 1, mode="edge"), np.pad(base, 1, mode="edge")
     warped, inside = np.empty_like(padded), np.empty(padded.shape, np.uint8)
     ranked, cost = np.empty((3, *gray.shape), float32), np.empty(gray.shape, np.uint8)
