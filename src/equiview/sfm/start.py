@@ -19,7 +19,7 @@ from equiview.sfm.model import Model
 
 _ROTATION_TOLERANCE = 8.0  # In deviations.
 _CENTRE_TOLERANCE = 6.0  # In units of the noise that `_centres` expects.
-_CELLS = 20  # Along each side of a picture.
+_CELLS = 16  # Along each side of a picture.
 
 
 def start_poses(model: Model, pairs: Sequence[Pair]) -> tuple[Floats, list[Ints]]:
@@ -89,7 +89,9 @@ def _baseline_ratios(edges: Sequence[Edge], places: Ints) -> _Ratios:
     rows = np.flatnonzero(precision > 0)
     rows = rows[np.argsort(place[rows] + 1 / (2 + precision[rows]))]
     best = rows[np.searchsorted(place[rows], place[rows])]  # The most precise distance to each place.
-    rows, best = rows[index[rows] != index[best]], best[index[rows] != index[best]]
+    once = np.unique(place[rows] * len(edges) + index[rows], return_index=True)[1]  # Each edge has one say per place.
+    once = once[index[rows[once]] != index[best[once]]]
+    rows, best = rows[once], best[once]
     logs, key = np.log(distance[best] / distance[rows]), index[best] * len(edges) + index[rows]
 
     order = np.lexsort((logs, key))
