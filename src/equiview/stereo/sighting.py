@@ -10,8 +10,9 @@ from equiview.parallel import kernel
 
 def seeds_where(chosen: Bools, *maps: Floats) -> Floats:
     """Rows of float32: the chosen pixels' columns, rows, and values in each map. The first holds inverse depths."""
-    rows, columns = np.indices(chosen.shape, np.float32)
-    return np.stack([columns[chosen], rows[chosen], *(values[chosen] for values in maps)])
+    height, width = chosen.shape
+    grids = np.meshgrid(np.arange(width, dtype=np.float32), np.arange(height, dtype=np.float32), copy=False)
+    return np.stack([values[chosen] for values in (*grids, *maps)])
 
 
 def cross_check(nearness: Floats, others: Iterable[tuple[Floats, Floats]], tolerance: float) -> tuple[Floats, Floats]:
