@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from equiview.arrays import Floats, Ints
 from equiview.geometry import Camera, make_poses
 from equiview.geometry.two_view import fit_turn
 from equiview.matching.linking import Pair
@@ -23,14 +24,18 @@ def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) ->
 
     def explained(table: Model, tolerance: float) -> bool:
         rays, noise = table.rays(), tolerance * table.ray_noise()
-        turned = [fit_turn(*rays[pair.inliers.T], np.median(noise[pair.inliers])) is not None for pair in pairs]
-        return sum(turned) > 0.9 * len(pairs)
+        turns = [_turn(rays, pair.inliers, float(np.median(noise[pair.inliers]))) for pair in pairs]
+        return sum(turn is not None for turn in turns) > 0.9 * len(pairs)
 
     table = Model.unplaced(lenses, keypoints)
     if not pairs or explained(table, 1.0):
         return bool(pairs)
     suited = _lenses_for_turning(table, pairs)
     return all(_is_ordinary(lens.camera) for lens in suited) and explained(replace(table, lenses=suited), 0.7)
+
+
+def _turn(rays: Floats, matches: Ints, noise: float) -> Floats | None:
+    return fit_turn(rays[matches[:, 0]], rays[matches[:, 1]], noise)
 
 
 def _is_ordinary(camera: Camera) -> bool:
@@ -46,7 +51,7 @@ def _lenses_for_turning(table: Model, pairs: Sequence[Pair]) -> list[Lens]:
     """Adjust the lenses with each pair as a bundle of its own, in which both cameras stand at the origin."""
     matches = [pair.inliers[:: len(pair.inliers) // _MATCHES + 1] for pair in pairs]
     rows, rays = np.concatenate(matches), table.rays()
-    turns = np.array([(np.eye(3), fit_turn(*rays[each.T], np.inf)) for each in matches]).reshape(-1, 3, 3)
+    turns = np.array([(np.eye(3), _turn(rays, each, np.inf)) for each in matches]).reshape(-1, 3, 3)
     view = 2 * np.repeat(np.arange(len(pairs)), [len(each) for each in matches])[:, None] + (0, 1)
     seen = table.tracks[rows.ravel()]
     tracks = Tracks(view.ravel(), np.arange(rows.size) // 2, seen.xy, seen.weight)

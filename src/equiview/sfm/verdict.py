@@ -1,6 +1,7 @@
 """Whether a model is a scene at all, and why views were left out of it."""
 
 from collections.abc import Sequence
+from itertools import compress
 
 import numpy as np
 
@@ -64,7 +65,7 @@ def _widest(model: Model, pairs: Sequence[Pair]) -> list[Pair]:
     """The quarter of the placed pairs whose cameras are farthest apart."""
     centres = model.world_from_camera[:, :3, 3]
     baselines = np.array([np.linalg.norm(centres[pair.first] - centres[pair.second]) for pair in pairs])
-    return [pairs[index] for index in np.flatnonzero(baselines >= np.nanquantile(baselines, 0.75))]
+    return list(compress(pairs, baselines >= np.nanquantile(baselines, 0.75)))
 
 
 def _firm(pairs: Sequence[Pair]) -> list[Pair]:
