@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
-from equiview.mpe import BLOCK, Estimate, Prior, Problem, SolverOptions, solve
+from equiview.mpe import BLOCK, Estimate, Problem, SolverOptions, solve
 from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks
 from equiview.sfm.lenses import LensBlocks
 from equiview.sfm.model import Model
@@ -47,17 +47,8 @@ class Bundle:
         moving = model.placed & ~model.held
         free = np.vstack([np.repeat(moving[:, None], BLOCK, 1), lenses.free()])
         ties = np.vstack([np.arange(poses.size).reshape(-1, BLOCK), poses.size + lenses.ties()])
-        mean = np.vstack([poses, [lens.expected() for lens in lenses.lenses]])
-        stiffness = np.vstack([np.zeros_like(poses), [variance / lens.spread() ** 2 for lens in lenses.lenses]])
-        return cls(
-            model,
-            lenses,
-            points,
-            pivots,
-            Problem([pinhole], free, Prior(mean, stiffness * free), ties),
-            start,
-            variance,
-        )
+        problem = Problem([pinhole], free, lenses.prior(views, variance), ties)
+        return cls(model, lenses, points, pivots, problem, start, variance)
 
     def model_at(self, estimate: Estimate) -> Model:
         """The model with these values. Points that took no part are forgotten until it is next triangulated."""

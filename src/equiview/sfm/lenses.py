@@ -7,7 +7,7 @@ import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
 from equiview.geometry import Camera
-from equiview.mpe import BLOCK
+from equiview.mpe import BLOCK, Prior
 from equiview.mpe.pinhole import LensTerm, lens_block, with_lens
 
 GUESSED, TAGGED = 0.5, 0.04  # How far off, as a share, a focal length may be: with no source, and from EXIF.
@@ -81,6 +81,12 @@ class LensBlocks:
 
     def free(self) -> Bools:
         return np.array([[term in lens.free - lens.known for term in LensTerm] for lens in self.lenses])
+
+    def prior(self, poses: int, variance: float) -> Prior:
+        """For these blocks after `poses` others, where weighted residuals have this `variance`."""
+        mean, spread = np.array([(lens.expected(), lens.spread()) for lens in self.lenses]).swapaxes(0, 1)
+        none = np.zeros((poses, BLOCK))
+        return Prior(np.vstack([none, mean]), np.vstack([none, self.free() * variance / spread**2]))
 
     def ties(self) -> Ints:
         ties = np.arange(len(self.lenses) * BLOCK).reshape(-1, BLOCK)

@@ -11,7 +11,7 @@ from equiview.geometry.two_view import fit_turn
 from equiview.matching.linking import Pair
 from equiview.mpe import BLOCK, Estimate, Problem, SolverOptions, solve
 from equiview.mpe.pinhole import LensTerm, Pinhole, pose_blocks
-from equiview.sfm.lenses import Lens, LensBlocks
+from equiview.sfm.lenses import GUESSED, Lens, LensBlocks
 from equiview.sfm.model import Model
 from equiview.tracks import Tracks
 
@@ -30,12 +30,19 @@ def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) ->
     table = Model.unplaced(lenses, keypoints)
     if not pairs or explained(table, 1.0):
         return bool(pairs)
-    suited = _lenses_for_turning(table, pairs)
+    suited = _lenses_for_turning(replace(table, lenses=[_afresh(lens) for lens in lenses]), pairs)
     return all(_is_ordinary(lens.camera) for lens in suited) and explained(replace(table, lenses=suited), 0.7)
 
 
 def _turn(rays: Floats, matches: Ints, noise: float) -> Floats | None:
     return fit_turn(rays[matches[:, 0]], rays[matches[:, 1]], noise)
+
+
+def _afresh(lens: Lens) -> Lens:
+    """Without what a false model has taught it."""
+    if lens.doubt != GUESSED:
+        return lens
+    return Lens.of(lens.camera.width, lens.camera.height, lens.optics)
 
 
 def _is_ordinary(camera: Camera) -> bool:
@@ -61,6 +68,6 @@ def _lenses_for_turning(table: Model, pairs: Sequence[Pair]) -> list[Lens]:
     poses = pose_blocks(make_poses(turns.swapaxes(1, 2), np.zeros(3)))
     turning = np.zeros((len(turns), BLOCK), bool)
     turning[1::2, :3] = True
-    problem = Problem([Pinhole(tracks, of_view, 1.0)], np.vstack([turning, lenses.free()]))
+    problem = Problem([Pinhole(tracks, of_view, 1.0)], np.vstack([turning, lenses.free()]), lenses.prior(len(turns), 1))
     start = Estimate(np.vstack([poses, lenses.values()]), rays[rows[:, 0]])
-    return lenses.of_views(solve(problem, start, SolverOptions(15, 1e-2)).estimate.blocks[len(turns) :])
+    return lenses.of_views(solve(problem, start, SolverOptions(20, 3e-3)).estimate.blocks[len(turns) :])
