@@ -54,7 +54,7 @@ def compare(tools, photo_sets, with_peer, work):
         if with_peer:
             stages = tool(tools / "run_colmap.py", photo_set / "images", work / photo_set.name, "--mapper", "both")
             mapped = [tool(tools / "score.py", work / photo_set.name / mapper, photo_set) for mapper in MAPPERS]
-            best = {key: max(scores[key] for scores in mapped) for key in ours}
+            best = {key: max(scores[key] for scores in mapped) for key in ("registered", "auc@1", "auc@5")}
             theirs = stages["features"] + stages["matching"] + min(stages[mapper] for mapper in MAPPERS)
             row += f" {cells(best)} | {theirs:.1f} | {theirs / seconds:.1f}× |"
             gains += [theirs / seconds] if theirs >= 10 else []
