@@ -30,9 +30,9 @@ _SEARCH_PIXELS = 100_000  # The most at which the whole range is searched.
 _SURE = 0.55  # A match this good needs only one other view to agree.
 _FUSION_TOLERANCE = 0.003
 
-_SEARCH = Pass("Searching depth", angle=6, sources=5, layers=160, step=1, blur=1, prices=(25, 700), tolerance=1)
-_REFINE = Pass("Refining depth", angle=9, sources=6, layers=11, step=0.7, blur=1, prices=(25, 300), tolerance=1)
-_FINISH = Pass("Finishing depth", angle=12, sources=7, layers=9, step=0.6, blur=3, prices=(45, 400), tolerance=1.5)
+_SEARCH = Pass("Searching depth", angle=6, sources=5, layers=160, step=1, blur=1, prices=(25, 700), tolerance=0.7)
+_REFINE = Pass("Refining depth", angle=9, sources=6, layers=11, step=0.7, blur=1, prices=(25, 300), tolerance=0.7)
+_FINISH = Pass("Finishing depth", angle=12, sources=7, layers=9, step=0.6, blur=3, prices=(45, 400), tolerance=1)
 
 
 def densify(scene: Scene, depth_pixels: int | None = None) -> Scene:
