@@ -1,12 +1,16 @@
 """Observations of points in views, one row each."""
 
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from equiview.arrays import Bools, Floats, Ints
 from equiview.errors import InputError
+
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False, init=False)
@@ -45,6 +49,17 @@ class Tracks:
     @property
     def point_count(self) -> int:
         return int(self.point.max(initial=-1)) + 1
+
+    def visibility(self, views: int, points: int) -> "csr_array":
+        """A matrix (views, points) with a 1 for each observation. Times its transpose, it counts shared points."""
+        from scipy.sparse import csr_array
+
+        return csr_array((np.ones(len(self), np.int32), (self.view, self.point)), (views, points))
+
+
+def sum_rows(labels: Ints, rows: Floats, count: int) -> Floats:
+    """For each of `count` labels, the sum of the rows (M, D) that have it."""
+    return np.stack([np.bincount(labels, column, count) for column in rows.T], 1, dtype=np.float64)
 
 
 def group_rows(labels: Ints, count: int) -> tuple[Ints, Ints]:

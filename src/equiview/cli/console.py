@@ -20,6 +20,11 @@ def say(text: str = "", style: str | None = None) -> None:
     _print(text, style, stderr=False)
 
 
+def say_row(label: str, text: str) -> None:
+    """Print one labelled line of a summary."""
+    say(f"  {label:<11} {text}")
+
+
 def note(text: str) -> None:
     _print(text, "dim", stderr=True)
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 from typer import Argument, Option
 
 import equiview
-from equiview.cli.console import OutputOption, OverwriteOption, progress_bars, say
+from equiview.cli.console import OutputOption, OverwriteOption, progress_bars, say, say_row
 from equiview.errors import InputError
 
 if TYPE_CHECKING:
@@ -64,7 +64,7 @@ def _summarize(shape: "Shape", folder: Path, seconds: float) -> None:
     say()
     say(f"{verdict}: placed {points} points and {views} views in {seconds:.1f} s.", style)
     for label, text in _rows(shape, folder):
-        say(f"  {label:<11} {text}")
+        say_row(label, text)
 
 
 def _rows(shape: "Shape", folder: Path) -> Iterator[tuple[str, str]]:

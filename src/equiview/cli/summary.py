@@ -5,7 +5,7 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from equiview.cli.console import say
+from equiview.cli.console import say, say_row
 from equiview.scene import PhotoReport, Scene, layout
 from equiview.scene.report import some_of
 
@@ -23,16 +23,16 @@ def print_summary(scene: Scene, folder: Path, seconds: float) -> None:
     dense = f", {len(scene.points):,} dense" if scene.normals is not None else ""
     say()
     say(f"{verdict}: placed {len(scene.views)} of {len(photos)} {noun} in {seconds:.1f} s.", style)
-    _row("Points", f"{len(scene.sparse.points):,} sparse{dense}")
-    _row("Error", "not measured" if report.error is None else f"{report.error:.2f} px, mean reprojection")
-    _row("Lenses", _lenses(scene))
-    _row("Scale", report.scale.note)
+    say_row("Points", f"{len(scene.sparse.points):,} sparse{dense}")
+    say_row("Error", "not measured" if report.error is None else f"{report.error:.2f} px, mean reprojection")
+    say_row("Lenses", _lenses(scene))
+    say_row("Scale", report.scale.note)
     for (status, reason), names in _left_out(report.photos).items():
-        _row(status.capitalize(), f"{some_of(names)}: {reason}")
+        say_row(status.capitalize(), f"{some_of(names)}: {reason}")
     for doubt in doubts:
-        _row("Check", doubt)
-    _row("Next", f"look at {folder / layout.PREVIEW}, or run: equiview view {shlex.quote(str(folder))}")
-    _row("", f"splat and NeRF trainers open {folder} as it is")
+        say_row("Check", doubt)
+    say_row("Next", f"look at {folder / layout.PREVIEW}, or run: equiview view {shlex.quote(str(folder))}")
+    say_row("", f"splat and NeRF trainers open {folder} as it is")
 
 
 def _doubts(scene: Scene, photos: list[PhotoReport]) -> list[str]:
@@ -63,7 +63,3 @@ def _left_out(photos: list[PhotoReport]) -> dict[tuple[str, str], list[str]]:
             status = f"group {photo.group}" if photo.group else photo.status
             names[status, photo.reason or "no reason is known"].append(photo.source)
     return names
-
-
-def _row(label: str, text: str) -> None:
-    say(f"  {label:<11} {text}")

@@ -9,7 +9,7 @@ from equiview.mpe import BLOCK, Estimate, Problem, SolverOptions, solve
 from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks
 from equiview.sfm.lenses import LensBlocks
 from equiview.sfm.model import Model
-from equiview.tracks import Tracks, group_rows, rank_within
+from equiview.tracks import Tracks, group_rows, rank_within, sum_rows
 
 _LOSS_SCALE = 2.0  # Times the median error.
 # Neighbouring observations err alike, so they are worth less against a prior than their number says.
@@ -85,7 +85,7 @@ def _pivots(model: Model, seen: Tracks) -> Floats:
     """The middle of what each view sees. Near points count for more, so that the horizon does not drag it away."""
     points = model.points[seen.point]
     nearness = 1 / np.sum((points - model.world_from_camera[seen.view, :3, 3]) ** 2, axis=1)
-    sums = np.stack([np.bincount(seen.view, nearness * axis, model.view_count) for axis in points.T], 1)
+    sums = sum_rows(seen.view, nearness[:, None] * points, model.view_count)
     return sums / np.maximum(np.bincount(seen.view, nearness, model.view_count), 1e-300)[:, None]
 
 

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from equiview.geometry.two_view import LEAST_MATCHES, fit_epipolar
 from equiview.matching.graph import spanning_edges
@@ -40,7 +39,7 @@ def place_tracks(tracks: Tracks, lenses: Sequence[Lens]) -> Model:
 
 def _overlapping_pairs(tracks: Tracks, view_count: int, noise: float) -> list[Pair]:
     """A few pairs per view, from the closest to ones with a wide baseline."""
-    sees = sparse.csr_array((np.ones(len(tracks)), (tracks.view, tracks.point)), (view_count, tracks.point_count))
+    sees = tracks.visibility(view_count, tracks.point_count)
     shared = (sees @ sees.T).toarray() * (1 - np.eye(view_count))
     shared[shared < LEAST_MATCHES] = 0
     wanted, ranking = spanning_edges(shared), np.argsort(-shared, axis=1, kind="stable")

@@ -9,7 +9,7 @@ from equiview.geometry import unit
 from equiview.mpe.pinhole import LensTerm
 from equiview.sfm.lenses import Lens, LensBlocks
 from equiview.sfm.triangulation import triangulate
-from equiview.tracks import Tracks
+from equiview.tracks import Tracks, sum_rows
 
 FITS = 2.0  # An observation of a settled model is used when its error is below this many times its noise.
 _LEAST_PARALLAX = 2.0  # In units of noise. With less, a point cannot be told from one at infinity.
@@ -74,7 +74,7 @@ class Model:
         """For each point, about the angle between two of its used rays; 0 when it has none."""
         seen, lengths = self.tracks[self.used], self.track_lengths()
         directions = unit(self.points[seen.point] - self.world_from_camera[seen.view, :3, 3])
-        sums = np.stack([np.bincount(seen.point, axis, len(self.points)) for axis in directions.T], 1)
+        sums = sum_rows(seen.point, directions, len(self.points))
         return 2 * np.arccos(np.minimum(np.linalg.norm(sums, axis=1) / np.maximum(lengths, 1), 1)) * (lengths > 0)
 
     def triangulated(self, tolerance: float = FITS, tracks: Tracks | None = None) -> "Model":

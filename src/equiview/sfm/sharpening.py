@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import sparse
 
 from equiview.arrays import Bools, Floats, Ints
 from equiview.geometry import unit
@@ -12,7 +11,7 @@ from equiview.mpe import Estimate
 from equiview.mpe.pinhole import Pinhole, lens_block, pose_blocks
 from equiview.parallel import thread_map
 from equiview.sfm.model import Model
-from equiview.tracks import Tracks, group_rows
+from equiview.tracks import Tracks, group_rows, sum_rows
 
 _NEIGHBOURS = 32  # Views in which a view's points are looked for.
 _EXTRA = 6  # Views that a track may gain.
@@ -33,10 +32,8 @@ def sharpened_tracks(model: Model, album: Album, pictures: Ints) -> Tracks:
         estimate, model.tangential, poses[:, :3, 3], album.layout[pictures, 1:], album.layout[pictures, 1:] / sizes
     )
 
-    sees = sparse.csr_array(
-        (np.ones(len(seen), np.float32), (seen.view, seen.point)), (model.view_count, len(model.points))
-    )
-    shared = (sees @ sees.T).toarray()
+    sees = seen.visibility(model.view_count, len(model.points))
+    shared = (sees @ sees.T).toarray().astype(np.float32)
     shared += 1e-9 * (shared @ (shared > 0))  # Then the neighbours' neighbours.
     rows, starts = group_rows(_central_views(model, seen)[seen.point], model.view_count)
 
@@ -77,7 +74,7 @@ def _central_views(model: Model, seen: Tracks) -> Ints:
     offsets = model.points[seen.point] - model.world_from_camera[seen.view, :3, 3]
     focals = np.array([lens.camera.fx for lens in model.lenses])
     looks = np.column_stack([unit(offsets), 0.5 * np.log(np.linalg.norm(offsets, axis=1) / focals[seen.view])])
-    means = np.stack([np.bincount(seen.point, axis) for axis in looks.T], 1)[seen.point]
+    means = sum_rows(seen.point, looks, len(model.points))[seen.point]
     oddness = np.linalg.norm(looks - means / model.track_lengths()[seen.point, None], axis=1)
     # Both views of a two-view track are equally odd; rounding must not be what picks one.
     order = np.argsort(-np.round(oddness, 6), kind="stable")

@@ -61,8 +61,7 @@ class Surroundings:
 
 def survey_views(frames: Sequence[Frame], sparse: SparsePoints, views: Sequence[int]) -> list[Surroundings | None]:
     """The surroundings of each frame, or None if it shares too few points. `views` are their numbers in `sparse`."""
-    tracks, shape = sparse.tracks, (len(frames), len(sparse.points))
-    seen = csr_array((np.ones(len(tracks), np.int32), (tracks.view, tracks.point)), shape)[list(views)]
+    seen = sparse.tracks.visibility(len(frames), len(sparse.points))[list(views)]
     return thread_map(partial(_survey, frames, sparse.points, seen), range(len(frames)))
 
 
