@@ -7,7 +7,7 @@ PACKAGE = Path(equiview.__file__).parent
 TABLE = (Path(__file__).parents[1] / "docs" / "architecture.md").read_text(encoding="utf-8")
 FLOORS = {
     name: int(floor)
-    for floor, names in re.findall(r"^\| (\d) \| (.*?) \|", TABLE, re.MULTILINE)
+    for floor, names in re.findall(r"^\| (\d+) \| (.*?) \|", TABLE, re.MULTILINE)
     for name in re.findall(r"`(\w+)`", names)
 }
 

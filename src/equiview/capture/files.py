@@ -51,10 +51,15 @@ def folder_contents(folder: Path, suffixes: Collection[str]) -> tuple[list[Path]
         entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from error
-    entries.sort(key=lambda entry: [re.sub(r"[0-9]+", lambda n: n[0].zfill(24), entry.name.casefold()), entry.name])
+    entries.sort(key=lambda entry: natural_order(entry.name))
     above = {parent.resolve() for parent in (folder, *folder.absolute().parents)}
     folders = [entry for entry in entries if entry.is_dir() and entry.resolve() not in above]
     return [entry for entry in entries if entry.suffix.lower() in suffixes and not entry.is_dir()], folders
+
+
+def natural_order(name: str) -> tuple[str, str]:
+    """A sort key that puts 2 before 10, whatever the case."""
+    return re.sub(r"[0-9]+", lambda number: number[0].zfill(24), name.casefold()), name
 
 
 def short_names(paths: Sequence[Path]) -> list[str]:
