@@ -1,8 +1,10 @@
 """Rendered photos with the placement that a perfect solver would return."""
 
 from dataclasses import dataclass, replace
+from fractions import Fraction
 from functools import cache
 
+import av
 import numpy as np
 from PIL import ExifTags, Image
 
@@ -63,4 +65,17 @@ def save_turned(path, image, tag, exif=None):
     exif[ExifTags.Base.Orientation] = tag
     stored = Image.fromarray(np.ascontiguousarray(np.rot90(image, turns)[:, :: -1 if mirrored else 1]))
     stored.save(path, exif=exif, **{".jpg": {"quality": 98}, ".webp": {"lossless": True}}.get(path.suffix, {}))
+    return path
+
+
+def write_video(path, frames, rotation=0, rate=30, pixel_aspect=1):
+    with av.open(str(path), "w") as video:
+        stream = video.add_stream("mpeg4", rate, options={"qmax": "2"})
+        stream.height, stream.width = frames[0].shape[:2]
+        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
+        if rotation:
+            stream.set_display_rotation(rotation)
+        for frame in frames:
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
+        video.mux(stream.encode())
     return path

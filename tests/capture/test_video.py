@@ -1,12 +1,12 @@
 from fractions import Fraction
 
-import av
 import cv2
 import numpy as np
 import pytest
 
 import equiview
 from equiview.capture import limits, read_capture
+from tests.known_capture import write_video
 from tests.shared_data import shared
 
 WALL = cv2.resize(np.random.default_rng(0).integers(256, size=(24, 400, 3), dtype=np.uint8), None, fx=5, fy=5)
@@ -14,19 +14,6 @@ WALL = cv2.resize(np.random.default_rng(0).integers(256, size=(24, 400, 3), dtyp
 
 def pan(offsets):
     return [WALL[:, offset : offset + 160] for offset in offsets]
-
-
-def write_video(path, frames, rotation=0, rate=30, pixel_aspect=1):
-    with av.open(str(path), "w") as video:
-        stream = video.add_stream("mpeg4", rate, options={"qmax": "2"})
-        stream.height, stream.width = frames[0].shape[:2]
-        stream.codec_context.sample_aspect_ratio = Fraction(pixel_aspect)
-        if rotation:
-            stream.set_display_rotation(rotation)
-        for frame in frames:
-            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.ascontiguousarray(frame), "rgb24")))
-        video.mux(stream.encode())
-    return path
 
 
 def numbers(photos, rate=30):

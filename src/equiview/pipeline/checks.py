@@ -1,10 +1,10 @@
 """Refusals that come before the work."""
 
 import logging
-import os
 
 from equiview.capture import Capture
 from equiview.errors import InputError, ReconstructionError
+from equiview.memory import require_memory
 from equiview.scene.report import some_of
 
 logger = logging.getLogger(__name__)
@@ -38,13 +38,8 @@ def check_capture(capture: Capture) -> None:
 
 
 def check_memory(capture: Capture, depth_pixels: int | None) -> None:
-    """Refuse depth maps that cannot fit in this machine's memory, where the system tells how much it has."""
     from equiview.stereo import DEPTH_PIXELS
 
     pixels = sum(min(depth_pixels or DEPTH_PIXELS, photo.width * photo.height) for photo in capture.photos)
-    needed = _BYTES_PER_DEPTH_PIXEL * pixels
-    if hasattr(os, "sysconf") and needed > (memory := os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")):
-        raise InputError(
-            f"depth maps for {len(capture.photos):,} photos need over {needed / 1e9:.1f} GB, and this machine has "
-            f"{memory / 1e9:.1f} GB; lower --depth-pixels, or use --sparse"
-        )
+    subject = f"depth maps for {len(capture.photos):,} photos"
+    require_memory(_BYTES_PER_DEPTH_PIXEL * pixels, subject, "lower --depth-pixels, or use --sparse")
