@@ -2,11 +2,9 @@
 
 import os
 import re
-import secrets
 import zipfile
 from collections.abc import Callable, Iterator
-from contextlib import suppress
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -17,7 +15,7 @@ from equiview.formats.gltf import write_glb
 from equiview.formats.ply import write_ply
 from equiview.formats.tum import write_tum
 from equiview.scene import Scene
-from equiview.scene.folder import REPORT, find_report
+from equiview.scene.folder import new_file
 from equiview.viewer import TO_SEND, Exhibit, Opened, Result, open_result, write_page
 
 if TYPE_CHECKING:
@@ -33,33 +31,8 @@ def export(result: Result, file: str | os.PathLike[str], *, overwrite: bool = Fa
     file = Path(file)
     if (write := _WRITERS.get(file.suffix.lower())) is None:
         raise InputError(f"cannot tell a format from the name {file}; end it with one of {', '.join(_WRITERS)}")
-    target = Path(os.path.realpath(file))
-    draft = target.with_name(f".equiview-{secrets.token_hex(4)}.new")
-    try:
-        _check_target(file, target, overwrite)
-        result = open_result(result)
-        target.parent.mkdir(parents=True, exist_ok=True)
-        write(draft, result, file.stem)
-        _check_target(file, target, overwrite)  # Writing takes time, and the file may have arrived meanwhile.
-        draft.replace(target)
-    except OSError as error:
-        raise InputError(f"cannot write {file}: {error.strerror or error}. Nothing was changed") from error
-    finally:
-        with suppress(OSError):
-            draft.unlink()
-
-
-def _check_target(file: Path, target: Path, overwrite: bool) -> None:
-    for folder in target.parents:
-        if report := find_report(folder):
-            # Trainers read every file in a result's subfolders, so a new one there would do harm too.
-            reserved = {PurePosixPath(name).parts[0].casefold() for name in [REPORT, *report.get("files", ())]}
-            if target.relative_to(folder).parts[0].casefold() in reserved:
-                raise InputError(f"writing {file} would alter the result in {folder}; choose another name")
-    if target.exists() and not target.is_file():
-        raise InputError(f"{file} exists and is not a plain file; choose another name")
-    if target.exists() and not overwrite:
-        raise InputError(f"{file} already exists; pass --overwrite to replace it, or choose another name")
+    with new_file(file, overwrite) as draft:
+        write(draft, open_result(result), file.stem)
 
 
 def _write_ply(path: Path, result: Opened, _title: str) -> None:

@@ -8,8 +8,8 @@ import os
 import secrets
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from pathlib import Path
+from contextlib import contextmanager, suppress
+from pathlib import Path, PurePosixPath
 from typing import Any
 
 from equiview import __version__
@@ -61,6 +61,24 @@ def new_result(folder: Path, overwrite: bool = False, inputs: Iterable[Path] = (
         shutil.rmtree(staging, ignore_errors=True)
 
 
+@contextmanager
+def new_file(file: Path, overwrite: bool = False) -> Iterator[Path]:
+    """A path to write to, which becomes `file` when the block ends well. No result's own file is ever replaced."""
+    target = Path(os.path.realpath(file))
+    draft = target.with_name(f".equiview-{secrets.token_hex(4)}.new")
+    try:
+        _check_target(file, target, overwrite)
+        target.parent.mkdir(parents=True, exist_ok=True)
+        yield draft
+        _check_target(file, target, overwrite)  # Writing takes time, and the file may have arrived meanwhile.
+        draft.replace(target)
+    except OSError as error:
+        raise InputError(f"cannot write {file}: {error.strerror or error}. Nothing was changed") from error
+    finally:
+        with suppress(OSError):
+            draft.unlink()
+
+
 def write_report(folder: Path, kind: str, fields: dict[str, Any]) -> None:
     """Write `report.json`. It must come last, as it lists the other files."""
     head = {"generator": f"equiview {__version__}", "format": FORMAT_VERSION, "kind": kind}
@@ -84,6 +102,19 @@ def find_report(folder: Path) -> dict[str, Any] | None:
     except (OSError, ValueError):
         return None
     return report if isinstance(report, dict) and str(report.get("generator")).startswith("equiview ") else None
+
+
+def _check_target(file: Path, target: Path, overwrite: bool) -> None:
+    for folder in target.parents:
+        if report := find_report(folder):
+            # Trainers read every file in a result's subfolders, so a new one there would do harm too.
+            reserved = {PurePosixPath(name).parts[0].casefold() for name in [REPORT, *report.get("files", ())]}
+            if target.relative_to(folder).parts[0].casefold() in reserved:
+                raise InputError(f"writing {file} would alter the result in {folder}; choose another name")
+    if target.exists() and not target.is_file():
+        raise InputError(f"{file} exists and is not a plain file; choose another name")
+    if target.exists() and not overwrite:
+        raise InputError(f"{file} already exists; pass --overwrite to replace it, or choose another name")
 
 
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
