@@ -7,6 +7,7 @@ from equiview.errors import EquiviewError, InputError, ReconstructionError
 
 if TYPE_CHECKING:
     from equiview.embedding import Shape, embed
+    from equiview.evaluation import evaluate
     from equiview.exports import export
     from equiview.geometry import Camera
     from equiview.pipeline import reconstruct
@@ -25,6 +26,7 @@ __all__ = [
     "Tracks",
     "View",
     "embed",
+    "evaluate",
     "export",
     "reconstruct",
     "show",
@@ -38,6 +40,7 @@ _HOMES = {
     "Tracks": "tracks",
     "View": "scene",
     "embed": "embedding",
+    "evaluate": "evaluation",
     "export": "exports",
     "reconstruct": "pipeline",
     "show": "viewer",

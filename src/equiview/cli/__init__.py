@@ -22,6 +22,7 @@ COMMANDS = [
     "embed",
     "view",
     "export",
+    "evaluate",
 ]
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None)

@@ -1,10 +1,12 @@
 """Scenes from any source: result folders, truth folders, COLMAP models, `transforms.json` and TUM trajectories."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from equiview.capture.files import PHOTO_SUFFIXES, natural_order
+from equiview.capture.given import GivenCamera
 from equiview.datasets import files
 from equiview.datasets.sequence import Frame, Sequence
 from equiview.formats import colmap, nerfstudio
@@ -81,7 +83,7 @@ def _colmap_frames(model: Path) -> list[Frame]:
     for name, camera, pose in sorted(colmap.read_model(model).images, key=lambda image: natural_order(image.name)):
         depth = root / layout.depth(name)
         read = partial(read_depth, depth) if depth.exists() else None
-        frames.append(Frame(name, root / layout.image(name), pose, camera, read))
+        frames.append(_upright(Frame(name, root / layout.image(name), pose, camera, read)))
     return frames
 
 
@@ -96,8 +98,17 @@ def _transforms_frames(path: Path) -> list[Frame]:
     for frame in sorted(nerfstudio.read_transforms(path)[:-1], key=lambda frame: natural_order(frame.name)):
         image = path.parent / frame.name.replace("\\", "/")
         image = image if image.suffix.lower() in PHOTO_SUFFIXES else Path(f"{image}.png")  # As Blender's sets have it.
-        frames.append(Frame(frame.name, image, frame.world_from_camera, frame.camera))
+        frames.append(_upright(Frame(frame.name, image, frame.world_from_camera, frame.camera)))
     return frames
+
+
+def _upright(frame: Frame) -> Frame:
+    """Other tools describe a photo's pixels as they are stored, whatever its orientation tag says."""
+    if not (frame.lens and frame.file and frame.file.exists()):
+        return replace(frame, lens=None if callable(frame.lens) else frame.lens)
+    with files.reading(f"the camera of {frame.file}"):
+        photo = GivenCamera(frame.lens, frame.world_from_camera).apply(frame.photo)
+    return replace(frame, lens=photo.camera, world_from_camera=photo.world_from_camera)
 
 
 def tum_trajectory(path: Path, name: str) -> Iterator[Sequence]:
