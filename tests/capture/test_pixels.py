@@ -99,6 +99,13 @@ def test_shrinking_a_jpeg_of_odd_size_keeps_the_field_of_view(tmp_path, max_side
     np.testing.assert_allclose(centre, (900, 580), atol=0.2)
 
 
+def test_48_megapixels_give_the_same_picture(tmp_path, image):
+    picture = image[:120, :160]
+    photo = read(save_turned(tmp_path / "a.jpg", cv2.resize(picture, (8000, 6000), None, 0, 0, cv2.INTER_NEAREST), 3))
+    assert photo.size() == (8000, 6000)
+    assert difference(photo.rgb(160), picture) < 4
+
+
 def test_arrays_of_any_usual_kind(image):
     for array in (image, image / 255, image.astype(np.float32), image.astype(np.uint16) * 257):
         np.testing.assert_array_equal(read(array).rgb(), image)
@@ -115,5 +122,5 @@ def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):
 
     header = chunk(b"IHDR" + struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
     (tmp_path / "huge.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT"))
-    with pytest.raises(InputError, match=r"huge\.png .* limit of 150 megapixels"):
+    with pytest.raises(InputError, match=rf"huge\.png has {side**2 // 10**6:,} .* limit of 150 megapixels"):
         read_capture(tmp_path)

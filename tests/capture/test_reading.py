@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -32,8 +34,8 @@ def tags(model="Phone", gps=None, **details):
 
 def test_a_folder_gives_its_photos_in_natural_order_and_nothing_else(tmp_path):
     write(tmp_path, "10.jpg", "2.JPG", "IMG (2).Jpeg", "données 写真.jpg", "._2.JPG", ".cache/a.jpg", "masks/2.png")
-    write(tmp_path, "out/images/2.jpg", "cut/2.png")
-    for other in ("notes.txt", "Thumbs.db", "10.MOV", "10.dng", "out/report.json"):
+    write(tmp_path, "out/images/2.jpg", "cut/2.png", "$RECYCLE.BIN/old.jpg")
+    for other in ("notes.txt", "Thumbs.db", "10.MOV", "10.dng", "out/report.json", "out/preview.png"):
         (tmp_path / other).write_text("{}")
     (tmp_path / "loop").symlink_to(tmp_path)
     capture = read_capture(tmp_path, [tmp_path / "cut"])
@@ -63,6 +65,14 @@ def test_damaged_files_are_named_and_the_rest_go_on(tmp_path):
     causes = {"cut.jpg": "damaged", "empty.png": "damaged", "text.mp4": "not a video", "raw.cr2": "RAW"}
     causes |= {"gone.jpg": "No such file", "icon.png": "too small"}
     assert {name: causes[name] in reason for name, reason in capture.skipped} == dict.fromkeys(causes, True)
+
+
+def test_a_locked_folder_is_named_and_another_programs_report_hides_nothing(tmp_path, monkeypatch):
+    write(tmp_path, "locked/a.jpg", "flight/b.jpg")
+    (tmp_path / "flight/report.json").write_text("{}")
+    monkeypatch.setattr(os, "access", lambda path, mode: path.name != "locked")  # Nothing is locked to root.
+    capture = read_capture(tmp_path)
+    assert ([photo.name for photo in capture.photos], capture.skipped[0].name) == (["b.jpg"], "locked")
 
 
 @pytest.mark.filterwarnings("ignore::UserWarning")

@@ -1,5 +1,6 @@
 from fractions import Fraction
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -32,6 +33,34 @@ def test_frames_stand_upright_and_carry_their_times(tmp_path, rotation):
     assert all(np.abs(photo.rgb().astype(int) - frame).mean() < 12 for photo, frame in zip(photos, frames, strict=True))
 
 
+def hlg(light):
+    scene = light / 1000 * np.maximum(light @ [0.2627, 0.678, 0.0593] / 1000, 1e-9)[..., None] ** (-1 / 6)
+    bright = 0.17883277 * np.log(np.maximum(12 * scene - 0.28466892, 1e-9)) + 0.55991073
+    return np.where(scene <= 1 / 12, np.sqrt(3 * scene), bright)
+
+
+def pq(light):
+    power = (light / 10_000) ** 0.1593017578125
+    return ((0.8359375 + 18.8515625 * power) / (1 + 18.6875 * power)) ** 78.84375
+
+
+@pytest.mark.parametrize(("curve", "transfer"), [(hlg, 18), (pq, 16)])
+def test_high_dynamic_range_gives_ordinary_colours_and_keeps_highlights(tmp_path, curve, transfer):
+    colours = [(20,) * 3, (118,) * 3, (180, 40, 40), (50, 160, 60), (60, 80, 180), (255,) * 3, (330,) * 3, (480,) * 3]
+    to_bt2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])
+    light = 203 * (np.array([colours]).repeat(32, 0).repeat(32, 1) / 255) ** 2.4 @ to_bt2020.T
+    frame = av.VideoFrame.from_ndarray(np.rint(65535 * curve(light)).astype(np.uint16), "rgb48le")
+    frame = frame.reformat(format="yuv420p10le", dst_colorspace="bt2020", dst_color_range="MPEG")
+    with av.open(str(tmp_path / "a.mov"), "w") as video:
+        stream = video.add_stream("libx264", 30, {"crf": "1"}, width=256, height=32, pix_fmt="yuv420p10le")
+        stream.codec_context.colorspace = stream.codec_context.color_primaries = 9  # BT.2020.
+        stream.codec_context.color_trc = transfer
+        video.mux(stream.encode(frame) + stream.encode())
+    found = read_capture(tmp_path).photos[0].rgb()[16, 16::32].astype(int)
+    np.testing.assert_allclose(found[:5], colours[:5], atol=6)
+    assert found[5].min() > 220 and np.diff(found[5:], axis=0).min() > 5
+
+
 def test_wide_pixels_become_square(tmp_path):
     photos = read_capture(write_video(tmp_path / "a.mp4", pan([0, 5]), pixel_aspect=Fraction(3, 2))).photos
     assert photos[0].size() == (240, 120)
@@ -52,6 +81,30 @@ def test_a_long_video_is_thinned_evenly(tmp_path, monkeypatch):
     chosen = numbers(read_capture(write_video(tmp_path / "a.mp4", pan(range(0, 1600, 4)), rate=10)).photos, 10)
     assert 20 <= len(chosen) <= 40
     assert np.diff([0, *chosen, 400]).max() < 30
+
+
+def test_many_videos_share_the_limit_and_tiny_ones_are_skipped(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MAX_PHOTOS", 12)
+    for name, height in {"a.mp4": 120, "b.mp4": 120, "tiny.mp4": 16}.items():
+        write_video(tmp_path / name, [frame[:height] for frame in pan(range(0, 80, 8))])
+    capture = read_capture(tmp_path)
+    assert 4 <= len(capture.photos) <= 12 and len({photo.source for photo in capture.photos}) == 2
+    assert [(name, "too small" in reason) for name, reason in capture.skipped] == [("tiny.mp4", True)]
+
+
+@pytest.mark.parametrize("suffix", [".mp4", ".mkv", ".avi"])
+def test_a_corrupt_video_gives_frames_or_a_reason(tmp_path, suffix):
+    whole, rng = np.fromfile(write_video(tmp_path / f"a{suffix}", pan([0, 9])), np.uint8), np.random.default_rng(0)
+    for _ in range(25):
+        corrupt = whole.copy()
+        corrupt[rng.integers(-800, 800, size=12)] = rng.integers(256, size=12)
+        corrupt.tofile(tmp_path / f"a{suffix}")
+        try:
+            capture = read_capture(tmp_path)
+        except equiview.InputError as error:
+            assert "limit" in str(error)
+        else:
+            assert capture.skipped or capture.photos[0].rgb().shape[1::-1] == capture.photos[0].size()
 
 
 def test_a_cut_video_gives_what_it_still_holds(tmp_path):

@@ -86,6 +86,14 @@ def test_a_flat_shape_under_known_projections_or_too_few_views():
         embed(views(count=3, extent=FLAT).distances())
 
 
+def test_noisy_points_on_a_line_are_not_called_determined_but_those_of_a_rod_are():
+    line, rod = (views(points=15, count=4, seed=7, extent=(1, width, width)).noisy(1e-3) for width in (0, 0.05))
+    for data in (line.tracks(), line.distances()):
+        shape = embed(data, perspective="orthographic")
+        assert "collinear" in kinds(shape) and not shape.determined
+    assert embed(rod.tracks(), perspective="orthographic").determined
+
+
 def test_a_point_on_parallel_rays_is_not_guessed():
     truth = views(band=180, seen_in=5)
     truth.visible[1:4, 0] = False

@@ -42,6 +42,8 @@ def run(*arguments):
         ),
         "empty rows": table().replace("\n", "\n\n,,,\n"),
         "title": 'Tracks, "day 3\nview,point\n\n' + table(),
+        "one label in two spellings": table().replace("v1,", "1,").replace("\n1,", "\n1.0,", 5),
+        "accents in two spellings": table().replace("v1,", "\xe9,").replace("\xe9", "e\u0301", 5),
         "header as a comment": "# " + table(),
         "hidden points": table() + "v0,p 0,,\nv1,p 0,NaN,NaN\n",
         "weights": table(",", ("view", "point", "x", "y", "weight"), [(*row, "2") for row in ROWS]) + "v0,p 0,9,9,0\n",
@@ -74,6 +76,29 @@ def test_tables_as_people_save_them(tmp_path, text):
 def test_a_bad_table_gets_its_cause(tmp_path, text, message):
     with pytest.raises(InputError, match=message):
         embed(written(tmp_path, text))
+
+
+def distance_rows():
+    distances = TRUTH.distances()
+    places = np.argwhere(np.triu(distances > 0))
+    return [(str(k), str(i), str(j), repr(distances[k, i, j].item())) for k, i, j in places]
+
+
+def test_a_table_of_distances(tmp_path):
+    text = table(";", ("View", "From", "To", "Distance"), distance_rows()).replace(".", ",")
+    shape = embed(written(tmp_path, text + "0;1;0;\n"))
+    assert shape.labels.points == [str(point) for point in range(30)]
+    assert TRUTH.errors(shape.points).max() < 1e-9
+    for rows, cause in {"0;a;b;1\n0;a;b;2\n": "also given as", "0;a;b;1\n0;b;a;2\n": "a and b is 1 one way"}.items():
+        with pytest.raises(InputError, match=cause):
+            embed(written(tmp_path, text + rows))
+
+
+def test_projections_find_their_views_by_label_after_a_trip_through_the_result(tmp_path):
+    path = written(tmp_path, table().replace("v0", "+x").replace("v1", "-y"))
+    embed(path).save(tmp_path / "out")
+    assert Shape.load(tmp_path / "out").labels == embed(path).labels
+    assert TRUTH.errors(embed(path, projections=tmp_path / "out/projections.csv").points).max() < 1e-9
 
 
 def layouts():

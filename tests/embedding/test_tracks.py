@@ -136,11 +136,15 @@ def test_a_repeated_observation_is_merged_or_named():
         embed(repeated)
 
 
-def test_input_past_a_limit_is_refused():
+def test_input_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(InputError, match="past the limit of 5,000"):
         embed(Tracks([0, 10**9], [0, 0], np.eye(2)))
     with pytest.raises(InputError, match="quadratic"):
         embed(views(points=9000).tracks(), method="paper")
+    monkeypatch.setattr("equiview.memory.memory_limit", lambda: 100_000)
+    for data in (views().tracks(), views().distances()):
+        with pytest.raises(InputError, match="GB of memory"):
+            embed(data)
 
 
 @pytest.mark.parametrize("name", ["hotel", "oxford-dinosaur", "bal-ladybug-49", "tears-of-steel"])

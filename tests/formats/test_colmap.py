@@ -57,6 +57,7 @@ def test_text_as_people_write_it(tmp_path):
         ("1 PINHOLE 640 480 500 320 240", "", "4 parameters"),
         ("#\n1 PINHOLE 640 480 500,5 500 320 240", "", "line 2: .*500,5"),
         ("1 PINHOLE 640 480 nan 500 320 240", "", "finite"),
+        (CAMERA, "1 1 0 0 0 0 0 0 1 a.jpg\n\n1 1 0 0 0 0 0 0 1 b.jpg", "two images have the same id"),
         (CAMERA * 2, "", "same id"),
         (CAMERA, "1 1 0 0 0 0 0 0 2 a.jpg", "camera 2"),
         (CAMERA, "1 4 5 6 1 0 0 0 1 a.jpg", "unit quaternion"),

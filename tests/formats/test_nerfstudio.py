@@ -40,6 +40,7 @@ def posed(matrix):
         ([], "an object"),
         ({"frames": [{}]}, "file_path"),
         ({"camera_model": "OPENCV_FISHEYE"}, "not supported"),
+        ({"camera_angle_x": 70}, "radians"),
         ({"fl_x": "500,5"}, "500,5"),
         (posed(np.diag([1, 1, -1, 1])), "frame a: .* mirrors"),
         (posed(known().placement.world_from_camera[0].T), "last row"),

@@ -1,7 +1,7 @@
 import cv2
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 from scipy.spatial.transform import Rotation
 
@@ -17,14 +17,9 @@ from equiview.geometry import (
     unit,
 )
 from equiview.geometry.two_view import distances_along_rays, fit_epipolar, fit_motions
+from tests.chance import rngs, rotations, seeded
 
-seeded = settings(max_examples=20, deadline=None, derandomize=True)
-rngs = st.integers(0, 2**31).map(np.random.default_rng)
 CAMERA = Camera(640, 480, 500, 503, 322, 237, -0.2, 0.05, 1e-3, -2e-3)
-
-
-def rotations(rng, *shape):
-    return Rotation.from_quat(rng.normal(size=(*shape, 4))).as_matrix()
 
 
 @seeded

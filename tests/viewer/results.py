@@ -7,7 +7,7 @@ import numpy as np
 from scipy.spatial.transform import Rotation
 
 from equiview.embedding import Shape
-from equiview.embedding.observations import Labels
+from equiview.embedding.given import Labels
 from equiview.geometry import transform_points, unit
 from tests.known_capture import known
 

@@ -14,6 +14,7 @@ PHOTO_SUFFIXES = frozenset(
 )
 VIDEO_SUFFIXES = frozenset({".mp4", ".mov", ".m4v", ".avi", ".mkv", ".webm", ".mts", ".m2ts", ".mpg", ".mpeg", ".3gp"})
 RAW_SUFFIXES = frozenset({".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".pef", ".srw"})
+_HIDDEN = (".", "__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 _DERIVED_FOLDERS = re.compile(r"(masks?|depths?)(_\d+)?|images_[248]", re.IGNORECASE)
 
 
@@ -25,19 +26,27 @@ def media_files(path: Path, ignored: Collection[Path] = ()) -> list[Path]:
     """A file itself, or the photos and videos in a folder and its subfolders, in natural order.
 
     Subfolders are passed over when they are `ignored`, are results, or are named as holding masks or depth maps.
+    One that may not be read stands for itself, so that it can be named.
     """
     if path.is_file():
         return [path]
     files, folders = folder_contents(path, PHOTO_SUFFIXES | VIDEO_SUFFIXES | RAW_SUFFIXES)
     stills = {file.stem for file in files if file.suffix.lower() in PHOTO_SUFFIXES}
-    if len(stills) < 2 and (path / "images").is_dir():  # A data set or a result, perhaps with a preview picture.
+    # A data set or a result, perhaps with a preview picture or the video that its images come from.
+    if len(stills) < 2 and (path / "images").is_dir():
         return media_files(path / "images", ignored)
     # A live photo's clip and a RAW original repeat the photo of the same name.
     files = [file for file in files if file.suffix.lower() in PHOTO_SUFFIXES or file.stem not in stills]
     for folder in folders:
-        derived = _DERIVED_FOLDERS.fullmatch(folder.name) or (folder / "report.json").exists()
-        files += [] if derived or folder.resolve() in ignored else media_files(folder, ignored)
+        if not os.access(folder, os.R_OK | os.X_OK):
+            files.append(folder)
+        elif not (_DERIVED_FOLDERS.fullmatch(folder.name) or _is_result(folder) or folder.resolve() in ignored):
+            files += media_files(folder, ignored)
     return files
+
+
+def _is_result(folder: Path) -> bool:
+    return (folder / "report.json").exists() and (folder / "preview.png").exists()
 
 
 def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
@@ -48,7 +57,7 @@ def files_below(folder: Path, suffixes: Collection[str]) -> list[Path]:
 def folder_contents(folder: Path, suffixes: Collection[str]) -> tuple[list[Path], list[Path]]:
     """The files with one of `suffixes`, and the subfolders; neither hidden ones nor links back up the tree."""
     try:
-        entries = [entry for entry in folder.iterdir() if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
+        entries = [entry for entry in folder.iterdir() if not entry.name.startswith(_HIDDEN)]
     except OSError as error:
         raise InputError(f"cannot read {folder}: {error.strerror}") from error
     entries.sort(key=lambda entry: natural_order(entry.name))

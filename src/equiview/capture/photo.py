@@ -1,7 +1,6 @@
 """One picture and what is known about it. Its pixels are decoded only when asked for, and never kept."""
 
-from collections.abc import Hashable, Iterator
-from contextlib import contextmanager
+from collections.abc import Hashable
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,8 +10,8 @@ import numpy as np
 from PIL import Image
 
 from equiview.arrays import Bools, Floats, Pixels
-from equiview.capture.pixels import DECODING_ERRORS, Content, decode, open_image, to_eight_bits, upright, upright_size
-from equiview.errors import InputError
+from equiview.capture.pixels import Content, decode, open_image, to_eight_bits, upright, upright_size
+from equiview.errors import InputError, reading
 from equiview.formats.depth import read_depth
 from equiview.geometry import Camera
 
@@ -106,7 +105,7 @@ class Photo:
 
     def _read_mask(self, path: Path, max_side: int | None) -> Bools:
         """A cut-out masks by its transparency, and any other picture by its black, so labels of 0 and 1 work too."""
-        with _blaming(path), open_image(path) as image:
+        with reading(path), open_image(path) as image:
             turn = self.turn_of(path, *upright_size(image))
             size = upright_size(image)[:: -1 if turn > 4 else 1]
             read = partial(decode, path, size=(size[0], size[1]), turn=turn if turn > 1 else None)
@@ -116,15 +115,5 @@ class Photo:
         return np.array(Image.fromarray(kept).resize(self.size(max_side), Image.Resampling.NEAREST))
 
     def _decode(self, channel: Literal["RGB", "L", "A"], max_side: int | None) -> Pixels:
-        with _blaming(self.source or self.name):
+        with reading(self.source or self.name):
             return decode(self.content, channel, self.size(max_side))
-
-
-@contextmanager
-def _blaming(file: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError:
-        raise
-    except DECODING_ERRORS as error:
-        raise InputError(f"cannot read {file}: {error}") from error

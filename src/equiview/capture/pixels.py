@@ -12,9 +12,6 @@ from equiview.arrays import Pixels
 
 Content: TypeAlias = Path | bytes | Pixels  # A file, the bytes of one, or upright pixels (height, width[, 3 or 4]).
 
-# What Pillow raises on files that are cut short or corrupt.
-DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
-
 _FORMATS = ("JPEG", "PNG", "HEIF", "TIFF", "WEBP", "AVIF", "BMP", "PPM", "JPEG2000")
 _UPRIGHT_FROM_STORED = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,

@@ -1,10 +1,11 @@
 """From whatever the user points at to a list of photos."""
 
 import os
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, TypeAlias, cast
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from PIL import Image, UnidentifiedImageError
@@ -12,16 +13,24 @@ from PIL import Image, UnidentifiedImageError
 from equiview.capture import exif, limits
 from equiview.capture.files import RAW_SUFFIXES, is_video, media_files, short_names
 from equiview.capture.photo import Photo
-from equiview.capture.pixels import DECODING_ERRORS, decode, open_image, orientation, read_tags, upright_size
+from equiview.capture.pixels import decode, open_image, orientation, read_tags, upright_size
 from equiview.parallel import thread_map
 
 Input: TypeAlias = str | os.PathLike[str] | np.ndarray | Photo
 Inputs: TypeAlias = Input | Iterable[Input]
 
+# What Pillow raises on files that are cut short or corrupt.
+_DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
+
 
 class Skipped(NamedTuple):
     name: str
     reason: str
+
+
+class _Video(NamedTuple):
+    name: str
+    path: Path
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,14 +47,14 @@ def read_capture(inputs: Inputs, ignored_folders: Iterable[Path] = ()) -> Captur
     names = [next(file_names) if isinstance(item, Path) else f"{index:04d}" for index, item in enumerate(items)]
 
     # All headers come first, so that input past a limit is refused before any pixel is decoded.
-    opened = [_open(name, item) for name, item in zip(names, items, strict=True)]
-    checked = thread_map(_check_pixels, opened, "Reading photos") if any(opened) else opened
+    entries = [_open(name, item) for name, item in zip(names, items, strict=True)]
+    if stills := sum(isinstance(entry, Photo) for entry in entries):
+        entries = thread_map(_check_pixels, entries, "Reading photos")
+    videos = sum(isinstance(entry, _Video) for entry in entries)
     found: list[Photo | Skipped] = []
-    for name, item, entry in zip(names, items, checked, strict=True):
-        found += [entry] if entry else _frames(name, cast(Path, item))
-    photos = [entry for entry in found if isinstance(entry, Photo)]
-    limits.check_count(len(photos))
-    return Capture(photos, [entry for entry in found if isinstance(entry, Skipped)])
+    for entry in entries:
+        found += _frames(entry, limits.frames_per_video(videos, stills)) if isinstance(entry, _Video) else [entry]
+    return Capture([e for e in found if isinstance(e, Photo)], [e for e in found if isinstance(e, Skipped)])
 
 
 def read_photo(name: str, path: Path) -> Photo:
@@ -81,30 +90,33 @@ def _expand(inputs: Inputs, ignored: set[Path]) -> list[Path | np.ndarray | Phot
     return list(items.values())
 
 
-def _open(name: str, item: Path | np.ndarray | Photo) -> Photo | Skipped | None:
-    """A photo, or why it is none. Videos are left for later."""
+def _open(name: str, item: Path | np.ndarray | Photo) -> Photo | Skipped | _Video:
+    """All that the header tells."""
     if isinstance(item, Photo):
         photo = item
     elif isinstance(item, np.ndarray):
         photo = Photo.from_array(name, item)
+    elif item.is_dir():
+        return Skipped(name, "this folder cannot be read")
     elif is_video(item):
-        return None
+        from equiview.capture.video import check_video
+
+        check_video(name, item)
+        return _Video(name, item)
     elif item.suffix.lower() in RAW_SUFFIXES:
         return Skipped(name, "RAW files are not read; develop it to JPEG or TIFF first")
     else:
         try:
             photo = read_photo(name, item)
-        except Image.DecompressionBombError as error:
-            raise limits.too_large(item) from error
-        except DECODING_ERRORS as error:
+        except Image.DecompressionBombError as error:  # Only its message has the count of pixels.
+            raise limits.too_large(name, int(re.findall(r"\d+", str(error))[0])) from error
+        except _DECODING_ERRORS as error:
             return _unreadable(name, error)
     limits.check_size(name, photo.width, photo.height)
-    if min(photo.width, photo.height) < limits.MIN_SIDE:
-        return Skipped(name, f"too small: {photo.width}×{photo.height} pixels, and a side needs {limits.MIN_SIDE}")
-    return photo
+    return Skipped(name, small) if (small := limits.too_small(photo.width, photo.height)) else photo
 
 
-def _check_pixels(photo: Photo | Skipped | None) -> Photo | Skipped | None:
+def _check_pixels(photo: Photo | Skipped | _Video) -> Photo | Skipped | _Video:
     """Decode a file once, as cheaply as it allows: damage and real transparency show only in the pixels."""
     if not isinstance(photo, Photo) or photo.source is None:
         return photo
@@ -112,16 +124,16 @@ def _check_pixels(photo: Photo | Skipped | None) -> Photo | Skipped | None:
         if photo.transparent:
             return replace(photo, transparent=bool(decode(photo.content, "A", photo.size()).min() < 128))
         decode(photo.content, "L", (photo.width // 8, photo.height // 8))
-    except DECODING_ERRORS as error:
+    except _DECODING_ERRORS as error:
         return _unreadable(photo.name, error)
     return photo
 
 
-def _frames(name: str, path: Path) -> list[Photo | Skipped]:
+def _frames(video: _Video, most: int) -> list[Photo | Skipped]:
     from equiview.capture.video import read_video
 
-    frames, damage = read_video(name, path)
-    return [*frames, *([Skipped(name, damage)] if damage else [])]
+    frames, damage = read_video(*video, most)
+    return [*frames, *([Skipped(video.name, damage)] if damage else [])]
 
 
 def _unreadable(name: str, error: Exception) -> Skipped:

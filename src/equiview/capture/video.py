@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path, PurePosixPath
 from typing import cast
@@ -13,7 +14,7 @@ from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
 
 from equiview.arrays import Pixels
-from equiview.capture import limits
+from equiview.capture import hdr, limits
 from equiview.capture.keyframes import THUMBNAIL_SIDE, FrameChooser
 from equiview.capture.photo import Photo
 from equiview.capture.pixels import encode, open_image
@@ -34,28 +35,25 @@ class _Frame:
     def compress(self) -> None:
         """Trade the decoded frame for an upright JPEG with square pixels."""
         if (frame := self.decoded) is not None:
-            rgb = frame.to_ndarray(width=round(frame.width * self.pixel_aspect), format="rgb24")
-            upright = np.rot90(np.asarray(rgb, np.uint8), round(frame.rotation / 90))
+            upright = np.rot90(_colours(frame, round(frame.width * self.pixel_aspect)), round(frame.rotation / 90))
             self.jpeg, self.decoded = encode(upright, ".jpg"), None
 
 
-def read_video(name: str, path: Path) -> tuple[list[Photo], str | None]:
-    """The frames worth keeping, and what is wrong with the file if it could not be read to its end."""
-    chooser, damage = FrameChooser(limits.MAX_FRAMES_PER_VIDEO, _Frame.compress), None
-    try:
-        # A file that only poses as a video, such as a playlist, must not reach the network.
-        with av.open(str(path), container_options={"protocol_whitelist": "file"}, metadata_errors="ignore") as video:
-            stream = video.streams.best("video")
-            if not isinstance(stream, av.VideoStream):
-                return [], "it holds no video that can be decoded"
-            seconds = (video.duration or 0) / av.time_base
+def check_video(name: str, path: Path) -> None:
+    """Refuse a video past the limits, from its header. Damage is left for `read_video` to report."""
+    with suppress(av.FFmpegError), _open(path) as video:
+        if stream := _stream(video):
             limits.check_size(name, stream.width, stream.height)
-            limits.check_duration(name, seconds)
-            for frame, thumbnail in _candidates(stream, seconds):
-                chooser.offer(frame, thumbnail)
+            limits.check_duration(name, _seconds(video))
+
+
+def read_video(name: str, path: Path, most: int) -> tuple[list[Photo], str | None]:
+    """The frames worth keeping, `most` at most, and what is wrong with the file if it could not be read to its end."""
+    try:
+        with _open(path) as video:
+            frames, damage = _chosen_frames(video, most)
     except av.FFmpegError as error:
-        damage = f"damaged, or not a video: {error.strerror}"
-    frames = chooser.chosen()
+        return [], f"damaged, or not a video: {error.strerror}"
     if not frames:
         return [], damage or "it holds no frames"
 
@@ -67,9 +65,44 @@ def read_video(name: str, path: Path) -> tuple[list[Photo], str | None]:
     return photos, damage and f"damaged part-way; the frames up to {frames[-1].time:.1f} s are used"
 
 
+def _chosen_frames(video: InputContainer, most: int) -> tuple[list[_Frame], str | None]:
+    if not (stream := _stream(video)):
+        return [], "it holds no video that can be decoded"
+    if small := limits.too_small(stream.width, stream.height):
+        return [], small
+    chooser, damage = FrameChooser(most, _Frame.compress), None
+    try:
+        for frame, thumbnail in _candidates(stream, _seconds(video)):
+            chooser.offer(frame, thumbnail)
+    except av.FFmpegError as error:
+        damage = f"damaged: {error.strerror}"
+    return chooser.chosen(), damage
+
+
+def _open(path: Path) -> InputContainer:
+    # A file that only poses as a video, such as a playlist, must not reach the network.
+    return av.open(str(path), container_options={"protocol_whitelist": "file"}, metadata_errors="ignore")
+
+
+def _stream(video: InputContainer) -> av.VideoStream | None:
+    stream = video.streams.best("video")
+    return stream if isinstance(stream, av.VideoStream) and stream.codec_context else None  # An unknown codec has none.
+
+
+def _seconds(video: InputContainer) -> float:
+    return (video.duration or 0) / av.time_base
+
+
+def _colours(frame: av.VideoFrame, width: int) -> Pixels:
+    if frame.color_trc in (hdr.PQ, hdr.HLG):
+        return hdr.tone_mapped(np.asarray(frame.to_ndarray(width=width, format="rgb48le"), np.uint16), frame.color_trc)
+    return np.asarray(frame.to_ndarray(width=width, format="rgb24"), np.uint8)
+
+
 def _candidates(stream: av.VideoStream, seconds: float) -> Iterator[tuple[_Frame, Pixels]]:
     """The frames to consider, each with a small grey copy."""
     rate, aspect = float(stream.average_rate or stream.guessed_rate or 30), float(stream.sample_aspect_ratio or 1)
+    aspect = aspect if 1 / 4 <= aspect <= 4 else 1.0  # No camera has such pixels, but a damaged header may.
     long = seconds > _LONG_SECONDS
     stream.thread_type = "AUTO"
     if long:

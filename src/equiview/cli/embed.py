@@ -18,7 +18,11 @@ if TYPE_CHECKING:
 
 def embed(
     file: Annotated[
-        Path, Argument(metavar="FILE", help="A table with columns view, point, x, y; a .npz or .mat; a COLMAP model.")
+        Path,
+        Argument(
+            metavar="FILE",
+            help="A table of tracks or distances, a .npz or .mat file, or a COLMAP model.",
+        ),
     ],
     output: OutputOption,
     perspective: Annotated[
@@ -32,7 +36,10 @@ def embed(
     focal: Annotated[float | None, Option(metavar="PIXELS", help="The known focal length.")] = None,
     overwrite: OverwriteOption = False,
 ) -> None:
-    """Find the 3D shape of points from their tracks or distances in several views."""
+    """Find the 3D shape of points from their tracks or distances in several views.
+
+    A table has the columns view, point, x, y; or view, from, to, distance.
+    """
     from equiview.scene.folder import check_output
 
     start = time.perf_counter()

@@ -1,9 +1,6 @@
 """What the readers share: files of numbers, poses, lenses, depth maps and masks, with errors that name the file."""
 
-import zipfile
-import zlib
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,25 +9,10 @@ from scipy.spatial.transform import Rotation
 
 from equiview.arrays import Bools, Floats
 from equiview.capture.files import folder_contents
-from equiview.capture.pixels import DECODING_ERRORS, open_image
-from equiview.errors import InputError
+from equiview.capture.pixels import open_image
+from equiview.errors import InputError, reading
 from equiview.formats.lens import checked_camera
 from equiview.geometry import Camera, invert_poses, make_poses, nearest_rotations
-
-
-@contextmanager
-def reading(path: Path | str) -> Iterator[None]:
-    """Blame `path` for whatever goes wrong in the block."""
-    try:
-        yield
-    except InputError:
-        raise
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except KeyError as error:
-        raise InputError(f"cannot read {path}: it lacks {error}") from error
-    except (*DECODING_ERRORS, TypeError, IndexError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {path}: {getattr(error, 'strerror', None) or error}") from error
 
 
 def listed(folder: Path, suffix: str) -> list[Path]:

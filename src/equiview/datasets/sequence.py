@@ -10,8 +10,7 @@ import numpy as np
 
 from equiview.arrays import Bools, Floats, Pixels
 from equiview.capture import Photo, read_photo
-from equiview.datasets.files import reading
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
 from equiview.geometry import Camera
 
 Split: TypeAlias = Literal["train", "test"]

@@ -10,10 +10,11 @@ from numpy.typing import ArrayLike
 from equiview.embedding.evidence import Evidence
 from equiview.embedding.from_distances import solve_distances
 from equiview.embedding.from_tracks import PerspectiveName, solve_tracks
+from equiview.embedding.given import Given
 from equiview.embedding.observations import order_distances, order_projections, order_tracks
 from equiview.embedding.paper import PaperMethod, solve_as_published
 from equiview.embedding.presentation import present
-from equiview.embedding.reading import Given, read_given, read_projections
+from equiview.embedding.reading import read_given, read_projections
 from equiview.embedding.shape import Shape
 from equiview.errors import InputError
 from equiview.tracks import Tracks
@@ -34,8 +35,8 @@ def embed(
     """Find the 3D points that agree with partial views of them.
 
     Args:
-        data: Distances (views, points, points) with NaN for missing ones; `Tracks`; or the path of a track table,
-            a `.npz` or `.mat` file, or a COLMAP model.
+        data: Distances (views, points, points) with NaN for missing ones; `Tracks`; or the path of a table of
+            either, a `.npz` or `.mat` file, or a COLMAP model.
         visible: Flags (views, points) for distances. The distances of hidden points are never read.
         projections: Known orthographic projections (views, 2, 3), or a file that holds them.
         perspective: For tracks. "auto" takes the pinhole only where it fits significantly better.

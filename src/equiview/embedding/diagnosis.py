@@ -16,6 +16,9 @@ _MOST_STRAIN, _MOST_UNCERTAINTY = 0.05, 0.1  # Shares of the shape's size.
 _NARROW = 30.0  # Degrees.
 _FAR = 0.005  # An error, relative to the size of a picture, that is too large for a tracker's jitter.
 _MOVING = 0.05  # The share of observations that may be far off together with their neighbours.
+_THIN = 0.1  # The breadth of a picture, relative to its length, below which it may be a line.
+_BREADTH_SHOWS = 0.2  # In errors: how much a breadth must add to distances along the line.
+_NEEDLE = 1e-4  # The least error, relative to the length: on a needle, even a wrong match can fit exactly.
 _JUDGED = 40_000
 _LEAST_KEPT = 0.5
 
@@ -33,7 +36,7 @@ def diagnose(evidence: Evidence, answer: Answer) -> list[Finding]:
     judged = np.isfinite(answer.residuals[:, 0])
     if (kept := answer.kept[judged].mean()) < _LEAST_KEPT:
         findings.append(Finding("poor-fit", f"Only {kept:.0%} of the observations fit; check the correspondences."))
-    return [*findings, *_weakness(answer)]
+    return [*findings, *_collinearity(evidence, answer), *_weakness(answer)]
 
 
 def moving_share(evidence: Evidence, answer: Answer) -> float:
@@ -73,6 +76,25 @@ def radius(points: Floats) -> float:
     """The median distance of the placed points from their middle."""
     some = points[np.isfinite(points[:, 0])][:_JUDGED]
     return float(np.median(np.linalg.norm(some - np.median(some, axis=0), axis=1)))
+
+
+def _collinearity(evidence: Evidence, answer: Answer) -> Iterator[Finding]:
+    """Nothing tells how far a view foreshortens a line, and a fit that takes noise for breadth is sure of itself."""
+    if evidence.projections is not None and evidence.distances is None:
+        return
+    kept = np.flatnonzero(answer.kept[:_JUDGED])
+    tracks, error = evidence.tracks[kept], np.median(np.linalg.norm(answer.residuals[kept], axis=1))
+    order, starts = group_rows(tracks.view, evidence.view_count)
+    pictures = [tracks.xy[rows] for rows in np.split(order, starts[1:-1]) if len(rows) > 2]
+    if not pictures:
+        return
+    breadth, length = np.median([np.linalg.eigvalsh(np.cov(xy.T)) for xy in pictures], axis=0).clip(0) ** 0.5
+    if breadth < _THIN * length and breadth**2 < _BREADTH_SHOWS * max(error, _NEEDLE * length) * length:
+        yield Finding(
+            "collinear",
+            "The points lie too nearly on one line for this much noise, so the views' directions and the line's length "
+            "are not determined. Add points beside it.",
+        )
 
 
 def _weakness(answer: Answer) -> Iterator[Finding]:

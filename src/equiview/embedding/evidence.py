@@ -9,7 +9,7 @@ from equiview.arrays import Bools, Floats, Ints
 from equiview.embedding.consensus import LEAST_NOISE
 from equiview.embedding.findings import Finding
 from equiview.embedding.flatten import Picture, flatten
-from equiview.embedding.observations import Order
+from equiview.embedding.order import Order
 from equiview.embedding.overlap import LEAST_SHARED, Overlap, find_overlap
 from equiview.errors import ReconstructionError
 from equiview.geometry import Camera

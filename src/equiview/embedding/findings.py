@@ -9,12 +9,13 @@ Kind = Literal[
     "two-views",
     "narrow-band",
     "flat",
+    "collinear",
     "uncertain",
     "not-rigid",
     "not-pictures",
     "poor-fit",
 ]
-_UNDETERMINED = {"two-views", "narrow-band", "uncertain", "not-rigid", "poor-fit"}
+_UNDETERMINED = {"two-views", "narrow-band", "collinear", "uncertain", "not-rigid", "poor-fit"}
 
 
 @dataclass(frozen=True)

@@ -1,5 +1,6 @@
 """A shape's result folder."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -8,12 +9,12 @@ import numpy as np
 
 from equiview.arrays import Floats
 from equiview.embedding.findings import Finding
-from equiview.embedding.observations import Labels
-from equiview.embedding.reading import PROJECTION_COLUMNS
+from equiview.embedding.given import Labels
 from equiview.embedding.shape import Shape
+from equiview.embedding.tables import PROJECTION_COLUMNS
 from equiview.errors import InputError
 from equiview.formats.ply import write_ply
-from equiview.formats.table import read_table, write_table
+from equiview.formats.table import Columns, read_table, write_table
 from equiview.geometry import Camera, make_poses
 from equiview.scene import layout
 from equiview.scene.folder import new_result, read_report, write_report
@@ -89,7 +90,7 @@ def _shape(folder: Path, report: dict[str, Any]) -> Shape:
         views, rows = _read(folder / PROJECTIONS, "view", PROJECTION_COLUMNS, _OFFSET)
         geometry = {"projections": rows[:, :6].reshape(-1, 2, 3), "offsets": rows[:, 6:] if rows.shape[1] > 6 else None}
 
-    table, rejected = read_table(folder / REJECTED, ["view", "point"], []), []
+    table, rejected = read_table(folder / REJECTED, Columns(["view", "point"])), []
     for name, labels in ("view", views), ("point", points):
         number = {label: index for index, label in enumerate(labels)}
         rejected.append(np.array([number[label] for label in table.labels[name]], np.int64)[table.codes[name]])
@@ -105,6 +106,6 @@ def _shape(folder: Path, report: dict[str, Any]) -> Shape:
     )
 
 
-def _read(path: Path, label: str, columns: list[str], optional: list[str] | None = None) -> tuple[list[str], Floats]:
-    table = read_table(path, [label], columns, optional or ())
+def _read(path: Path, label: str, columns: list[str], optional: Sequence[str] = ()) -> tuple[list[str], Floats]:
+    table = read_table(path, Columns([label], columns, optional))
     return [table.labels[label][code] for code in table.codes[label]], np.column_stack(list(table.numbers.values()))

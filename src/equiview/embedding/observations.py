@@ -1,64 +1,28 @@
-"""What the user gave, checked, and put in an order that depends on its content alone.
-
-Views and points are sorted by a hash of what they observe. That makes every result independent of the input's order,
-and makes the first few points a random sample.
-"""
-
-from collections.abc import Sequence
-from dataclasses import dataclass
+"""Tracks, distances and projections, checked and put in our order."""
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from equiview.arrays import Bools, Floats, Ints
+from equiview.embedding import limits
+from equiview.embedding.given import Labels, numbers
+from equiview.embedding.order import Order, mix, ranks
 from equiview.errors import InputError
 from equiview.mpe.stress import Distances
 from equiview.parallel import kernel
 from equiview.tracks import Tracks
 
-MAX_VIEWS = 5_000
-MAX_POINTS = 20_000_000
-MAX_MATRIX_POINTS = 20_000
 _ASYMMETRY = 1e-6  # Relative; rounding to single precision stays below it.
-
-
-@dataclass(frozen=True)
-class Labels:
-    """What the user calls the views and points. Without labels, they go by their numbers."""
-
-    views: Sequence[str] | None = None
-    points: Sequence[str] | None = None
-
-    def view(self, index: int) -> str:
-        return str(index) if self.views is None else self.views[index]
-
-    def point(self, index: int) -> str:
-        return str(index) if self.points is None else self.points[index]
-
-
-@dataclass(frozen=True, eq=False)
-class Order:
-    """Our view `k` is the user's view `views[k]`, and likewise for points."""
-
-    views: Ints
-    points: Ints
-    labels: Labels
-
-    def name_views(self, ours: Ints, most: int = 8) -> str:
-        """Such as "views 2, 5, 7"."""
-        names = [self.labels.view(view) for view in np.sort(self.views[ours])]
-        more = f" and {len(names) - most} more" if len(names) > most else ""
-        return f"view{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
 
 
 def order_tracks(tracks: Tracks, labels: Labels) -> tuple[Tracks, Order]:
     """Tracks in our numbering, sorted by point and then view, without repeats or missing observations."""
     views = tracks.view_count if labels.views is None else len(labels.views)
     points = tracks.point_count if labels.points is None else len(labels.points)
-    _check_counts(views, points, MAX_POINTS)
+    limits.check_tracks(views, points, len(tracks))
     tracks = _without_repeats(_usable(tracks, labels), views, labels)
     x, y = (tracks.xy + 0.0).view(np.uint64).T  # Adding zero turns -0.0 into 0.0.
-    order = _order(tracks.view, tracks.point, _mix(_mix(x) + y), views, points, labels)
+    order = Order.by_hashes(tracks.view, tracks.point, mix(mix(x) + y), views, points, labels)
     view, point = ranks(order.views)[tracks.view], ranks(order.points)[tracks.point]
     rows = np.argsort(point * views + view)
     return Tracks(view[rows], point[rows], tracks.xy.take(rows, axis=0), tracks.weight[rows]), order
@@ -70,15 +34,15 @@ def order_distances(distances: ArrayLike, visible: ArrayLike | None, labels: Lab
     if matrices.ndim != 3 or matrices.shape[1] != matrices.shape[2]:
         raise InputError(f"`distances` must have the shape (views, points, points), not {matrices.shape}")
     views, points = matrices.shape[:2]
-    _check_counts(views, points, MAX_MATRIX_POINTS)
     flags = _flags(visible, (views, points))
+    limits.check_matrices(views, points, int(np.sum(flags.sum(1) ** 2)))
 
     hashes = np.zeros((views, points), np.uint64)
     for view, matrix in enumerate(matrices):
         _hash_rows(matrix, matrix.view(np.uint64), np.flatnonzero(flags[view]), hashes[view])
     seen = hashes != 0
     in_view, of_point = np.nonzero(seen)
-    order = _order(in_view, of_point, _mix(hashes[seen]), views, points, labels)
+    order = Order.by_hashes(in_view, of_point, mix(hashes[seen]), views, points, labels)
 
     ordered = []
     for view in order.views:
@@ -101,28 +65,6 @@ def order_projections(projections: ArrayLike | None, order: Order) -> Floats | N
         if not np.isfinite(matrix).all() or np.linalg.matrix_rank(matrix) < 2:
             raise InputError(f"the projection of view {order.labels.view(view)} needs two finite, independent rows")
     return matrices[order.views]
-
-
-def numbers(values: ArrayLike, name: str) -> Floats:
-    try:
-        return np.ascontiguousarray(values, np.float64)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"`{name}` must be an array of numbers with the same shape for every view") from error
-
-
-def ranks(order: Ints) -> Ints:
-    """The inverse of a permutation."""
-    inverse = np.empty_like(order)
-    inverse[order] = np.arange(len(order))
-    return inverse
-
-
-def _check_counts(views: int, points: int, most_points: int) -> None:
-    if not views or not points:
-        raise InputError("the input holds no observations")
-    for name, count, most in ("views", views, MAX_VIEWS), ("points", points, most_points):
-        if count > most:
-            raise InputError(f"{count:,} {name} are past the limit of {most:,} (counting from 0 to the highest number)")
 
 
 def _flags(visible: ArrayLike | None, shape: tuple[int, int]) -> Bools:
@@ -175,20 +117,6 @@ def _bad_distance(matrix: Floats, view: int, i: int, j: int, labels: Labels) -> 
     if np.isinf([there, back]).any():
         return f"{subject} is infinite; write NaN for one that is missing"
     return f"{subject} is {there:.9g} one way and {back:.9g} the other; the matrix must be symmetric"
-
-
-def _order(view: Ints, point: Ints, hashes: Ints, views: int, points: int, labels: Labels) -> Order:
-    """Sums of integers wrap around, so unlike sums of floats they are the same in any order."""
-    of_view, of_point = np.zeros(views, np.uint64), np.zeros(points, np.uint64)
-    np.add.at(of_view, view, hashes)
-    np.add.at(of_point, point, _mix(hashes + of_view[view]))
-    return Order(np.argsort(of_view, kind="stable"), np.argsort(of_point, kind="stable"), labels)
-
-
-def _mix(bits: Ints) -> Ints:
-    for _ in range(2):
-        bits = (bits ^ (bits >> np.uint64(32))) * np.uint64(0x9E3779B97F4A7C15)
-    return bits
 
 
 @kernel

@@ -8,7 +8,7 @@ import numpy as np
 from equiview.arrays import Floats
 from equiview.embedding.diagnosis import diagnose, radius
 from equiview.embedding.evidence import Answer, Evidence
-from equiview.embedding.observations import ranks
+from equiview.embedding.order import ranks
 from equiview.embedding.shape import Shape
 from equiview.geometry import Similarity, make_poses, unit
 from equiview.mpe.orthographic import view_frames, view_scales

@@ -9,7 +9,7 @@ import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
 from equiview.embedding.findings import Finding
-from equiview.embedding.observations import Labels
+from equiview.embedding.given import Labels
 from equiview.geometry import Camera
 
 

@@ -6,21 +6,19 @@ import numpy as np
 from PIL import Image
 
 from equiview.arrays import Floats
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
 
 DEPTH_SUFFIXES = frozenset({".npy", ".png", ".tif", ".tiff"})
 
 
 def read_depth(path: Path) -> Floats:
     """Depth (height, width) as float32, 0 where unknown. Floats are taken as they are, and integers as thousandths."""
-    try:
+    with reading(path):
         if path.suffix.lower() == ".npy":
             values = np.load(path, allow_pickle=False).squeeze()
         else:
             with Image.open(path, formats=("PNG", "TIFF")) as image:
                 values = np.asarray(image)
-    except (OSError, ValueError, EOFError, SyntaxError) as error:
-        raise InputError(f"cannot read the depth map {path}: {error}") from error
     if values.ndim != 2 or values.dtype.kind not in "uif" or values.itemsize == 1:
         raise InputError(
             f"{path} is no depth map: it holds {values.dtype} {values.shape}, "
@@ -41,7 +39,7 @@ def write_depth(path: Path, depth: Floats) -> None:
 
 
 def read_confidence(path: Path) -> Floats:
-    with Image.open(path) as image:
+    with reading(path), Image.open(path, formats=("PNG",)) as image:
         return np.asarray(image.convert("L"), np.float32) / 255
 
 

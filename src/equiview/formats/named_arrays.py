@@ -2,7 +2,6 @@
 
 import math
 import zipfile
-import zlib
 from collections.abc import Collection
 from pathlib import Path
 from typing import Any
@@ -10,21 +9,16 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
+from equiview.memory import require_memory
 
 MAX_ENTRIES = 500_000_000  # In one array: 4 GB in double precision.
 
 
 def read_arrays(path: Path, wanted: Collection[str]) -> tuple[dict[str, NDArray[Any]], list[str]]:
     """The `wanted` arrays that the file has, whatever their case there, and the names of all that it holds."""
-    try:
+    with reading(path):
         return _read_mat(path, wanted) if path.suffix.lower() == ".mat" else _read_npz(path, wanted)
-    except InputError:
-        raise
-    except NotImplementedError as error:
-        raise InputError(f"{path} is in MATLAB's format 7.3; save it with the option -v7") from error
-    except (OSError, ValueError, TypeError, IndexError, EOFError, zipfile.BadZipFile, zlib.error) as error:
-        raise InputError(f"cannot read {path} as a {path.suffix} file: {error}") from error
 
 
 def _read_npz(path: Path, wanted: Collection[str]) -> tuple[dict[str, NDArray[Any]], list[str]]:
@@ -48,8 +42,8 @@ def _read_mat(path: Path, wanted: Collection[str]) -> tuple[dict[str, NDArray[An
 
     try:
         shapes = {name: shape for name, shape, _ in io.whosmat(path)}
-    except io.matlab.MatReadError as error:
-        raise ValueError(error) from error
+    except NotImplementedError as error:
+        raise InputError(f"{path} is in MATLAB's format 7.3; save it with the option -v7") from error
     chosen = [name for name in shapes if name.lower() in wanted]
     for name in chosen:
         _check_size(path, name, shapes[name])
@@ -61,3 +55,4 @@ def _read_mat(path: Path, wanted: Collection[str]) -> tuple[dict[str, NDArray[An
 def _check_size(path: Path, name: str, shape: tuple[int, ...]) -> None:
     if (entries := math.prod(shape)) > MAX_ENTRIES:
         raise InputError(f"{name} in {path} has {entries:,} entries, which is past the limit of {MAX_ENTRIES:,}")
+    require_memory(8 * entries, f"the {entries:,} entries of {name} in {path}", "use fewer points")

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from equiview.arrays import Floats
-from equiview.errors import InputError
+from equiview.errors import reading
 from equiview.formats.lens import checked_camera
 from equiview.geometry import Camera, make_poses, nearest_rotations
 
@@ -42,13 +42,11 @@ def read_transforms(path: Path) -> list[Frame]:
 
     Top-level terms win over a frame's own, as in nerfstudio.
     """
-    try:
+    with reading(path):
         top = json.loads(path.read_bytes())
         if not isinstance(top, dict) or not isinstance(frames := top.get("frames", []), list):
             raise ValueError('expected an object with a list of "frames"')
         return [_frame(frame, top) for frame in frames] + [Frame("", None, _terms(top))]
-    except (OSError, ValueError, TypeError, RecursionError) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
 
 
 def write_transforms(
@@ -87,7 +85,10 @@ def _terms(fields: dict[str, Any]) -> dict[str, float]:
     model = "fisheye" if fields.get("is_fisheye") else fields.get("camera_model") or "OPENCV"
     if str(model).upper() not in _PERSPECTIVE_MODELS:
         raise ValueError(f"camera model {model} is not supported; undistort the photos first")
-    return {key: float(fields[key]) for key in _LENS_KEYS if fields.get(key) is not None}
+    terms = {key: float(fields[key]) for key in _LENS_KEYS if fields.get(key) is not None}
+    if not (terms.keys() & {"fl_x", "fl_y"} or 0 <= terms.get("camera_angle_x", 0) < math.pi):
+        raise ValueError(f'"camera_angle_x" is in radians, below π, but it is {terms["camera_angle_x"]:g}')
+    return terms
 
 
 def _pose(rows: Any) -> Floats:

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from equiview.arrays import Floats, Pixels
-from equiview.errors import InputError
+from equiview.errors import reading
 
 _TYPES = {"float": "<f4", "double": "<f8", "uchar": "u1"}
 _POSITION, _NORMAL, _COLOR = ["x", "y", "z"], ["nx", "ny", "nz"], ["red", "green", "blue"]
 _FORMAT = "format binary_little_endian 1.0"
+_HEADER = re.compile(rf"(?sm)ply\n.*?^{_FORMAT}\n.*?^element vertex (\d+)\n(.*?)^end_header\n".encode())
 
 
 class Cloud(NamedTuple):
@@ -52,17 +53,20 @@ def write_ply(
 
 def read_ply(path: Path) -> Cloud:
     """Read a binary cloud such as `write_ply` writes. Normals that are all zero count as missing."""
-    data = path.read_bytes()
-    try:
-        start = data.index(b"end_header\n") + len(b"end_header\n")
-        preamble, vertices, *_ = data[:start].decode().split("\nelement ")
-        if _FORMAT not in preamble:
-            raise ValueError("another encoding")
-        fields = [(name, _TYPES[kind]) for kind, name in re.findall(r"^property (\w+) (\w+)", vertices, re.MULTILINE)]
-        rows = np.frombuffer(data, fields, count=int(vertices.split()[1]), offset=start)
+    with reading(path):
+        data = path.read_bytes()
+        header = _HEADER.match(data)
+        if not header:
+            raise ValueError("it is not a binary little-endian PLY point cloud")
+        vertices = header[2].decode("latin-1").split("\nelement ")[0]
+        properties = re.findall(r"^property (\w+) (\w+)", vertices, re.MULTILINE)
+        if unknown := {kind for kind, _ in properties} - _TYPES.keys():
+            raise ValueError(f"it has a property of the type {min(unknown)}, and only {', '.join(_TYPES)} are read")
+        fields, count = [(name, _TYPES[kind]) for kind, name in properties], int(header[1])
+        if len(data) - header.end() < count * np.dtype(fields).itemsize:
+            raise ValueError(f"it is damaged: it ends before its {count:,} points do")
+        rows = np.frombuffer(data, fields, count, header.end())
         points = _columns(rows, _POSITION)
-    except (ValueError, KeyError) as error:
-        raise InputError(f"{path} is damaged, or is not a binary little-endian PLY point cloud") from error
     colors, normals = (
         _columns(rows, names) if set(names) <= dict(fields).keys() else None for names in (_COLOR, _NORMAL)
     )

@@ -7,22 +7,33 @@ import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, islice
+from itertools import chain, islice, product
 from operator import itemgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from equiview.arrays import Floats, Ints
-from equiview.errors import InputError
+from equiview.errors import reading
+from equiview.formats.notation import Notation
 
 _SEPARATORS = ",;\t| "
 _HEADER_WITHIN = 100  # Lines.
 _BATCH = 1 << 12
-_MISSING = {"", "na", "n/a", "#n/a", "null", "none"}
-_GROUPED = re.compile(r"[+-]?([1-9]\d{0,2}([.,]\d{3})?|0)")  # A whole number, with thousands set apart.
-_FORMULA = re.compile(r"[=+\-@\t\r](?![\d.]+$)")
+_FORMULA = re.compile(r"'*[=+\-@\t\n](?![\d.]+$)")  # What a spreadsheet would run, after any quotes.
+
+
+class Columns(NamedTuple):
+    """The names that a header must have."""
+
+    labels: Sequence[str]
+    numbers: Sequence[str] = ()
+    optional: Sequence[str] = ()  # These hold numbers, and are left out when absent.
+
+    @property
+    def needed(self) -> list[str]:
+        return [*self.labels, *self.numbers]
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,47 +44,55 @@ class Table:
     lines: Ints  # Each row's line in the file.
 
 
-def read_table(path: Path, labels: Sequence[str], numbers: Sequence[str], optional: Sequence[str] = ()) -> Table:
-    """Read the named columns, in any case and order. `optional` ones hold numbers, and are left out when absent."""
-    try:
-        with path.open(encoding="utf-8-sig", newline="") as file:
-            line, separator, header = _find_header(file, [*labels, *numbers], optional)
-            numbers = [*numbers, *(name for name in optional if name in header)]
-            return _read_rows(_rows(file, line, separator, header), header, labels, numbers, _Notation(separator))
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as CSV in UTF-8") from error
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from error
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from error
+def read_table(path: Path, *kinds: Columns) -> Table:
+    """Read the columns, in any case and order, of the first of `kinds` that the header fits."""
+    with reading(path), path.open(encoding="utf-8-sig", newline="") as file:
+        line, separator, header, kind = _find_header(file, kinds)
+        numbers = [*kind.numbers, *(name for name in kind.optional if name in header)]
+        return _read_rows(_rows(file, line, separator, header), header, kind.labels, numbers, Notation(separator))
 
 
 def write_table(path: Path, header: Sequence[str], labels: Sequence[Sequence[str]], numbers: Floats) -> None:
-    """Columns of labels, then of numbers. A label that a spreadsheet would run as a formula gets a leading quote."""
-    with path.open("w", encoding="utf-8", newline="") as file:
+    """Columns of labels, then of numbers.
+
+    A label that a spreadsheet would run as a formula gets a leading quote, which `read_table` takes off again.
+    """
+    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
         writer = csv.writer(file, lineterminator="\n")
         writer.writerow(header)
-        inert = [[f"'{label}" if _FORMULA.match(label) else label for label in column] for column in labels]
+        inert = [map(_inert, column) for column in labels]
         writer.writerows(zip(*inert, *numbers.T.tolist(), strict=True))
+
+
+def _inert(label: str) -> str:
+    label = label.replace("\r", "\n")  # Before Python 3.13, the writer leaves the former unquoted, which ends the row.
+    return f"'{label}" if _FORMULA.match(label) else label
+
+
+def _unquoted(label: str) -> str:
+    return label.removeprefix("'") if _FORMULA.match(label) else label
 
 
 def _split(lines: Iterable[str], separator: str) -> Any:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
-def _find_header(lines: Iterator[str], needed: Sequence[str], optional: Sequence[str]) -> tuple[int, str, list[str]]:
-    nearest: list[str] = []
+def _find_header(lines: Iterator[str], kinds: Sequence[Columns]) -> tuple[int, str, list[str], Columns]:
+    closest, lacking = 0, []
     for line, text in enumerate(islice(lines, _HEADER_WITHIN), 1):
-        for separator in _SEPARATORS:
+        for separator, kind in product(_SEPARATORS, kinds):
             cells: list[str] = next(_split([text[: csv.field_size_limit()].lstrip("#").rstrip("\r\n")], separator), [])
             header = [cell.strip().casefold() for cell in cells]
-            nearest = max(nearest, [name for name in needed if name in header], key=len)
-            if len(nearest) == len(needed):
-                if twice := [name for name in (*needed, *optional) if header.count(name) > 1]:
+            absent = [name for name in kind.needed if name not in header]
+            if not absent:
+                if twice := [name for name in (*kind.needed, *kind.optional) if header.count(name) > 1]:
                     raise ValueError(f"line {line} has two columns named {twice[0]}")
-                return line, separator, header
-    lacking = f"; the closest line lacks {', '.join(name for name in needed if name not in nearest)}" if nearest else ""
-    raise ValueError(f"found no header with the columns {', '.join(needed)}{lacking}")
+                return line, separator, header, kind
+            if len(kind.needed) - len(absent) > closest:
+                closest, lacking = len(kind.needed) - len(absent), absent
+    wanted = ", or ".join(f"({', '.join(kind.needed)})" for kind in kinds)
+    hint = f"; the closest line lacks {', '.join(lacking)}" if lacking else ""
+    raise ValueError(f"found no header with the columns {wanted}{hint}")
 
 
 def _rows(lines: Iterable[str], offset: int, separator: str, header: list[str]) -> Iterator[tuple[int, list[str]]]:
@@ -98,7 +117,7 @@ def _read_rows(
     header: list[str],
     labels: Sequence[str],
     numbers: Sequence[str],
-    notation: "_Notation",
+    notation: Notation,
 ) -> Table:
     known: dict[str, dict[str, int]] = {name: {} for name in labels}
     parts: dict[str, list[np.ndarray]] = {name: [np.zeros(0, int)] for name in ("line", *labels, *numbers)}
@@ -120,51 +139,8 @@ def _read_rows(
     notation.finish()
     whole = {name: np.concatenate(pieces) for name, pieces in parts.items()}
     return Table(
-        {name: list(known[name]) for name in labels},
+        {name: [_unquoted(label) for label in known[name]] for name in labels},
         {name: whole[name] for name in labels},
         {name: whole[name] for name in numbers},
         whole["line"],
     )
-
-
-class _Notation:
-    """Reads numbers with a decimal point or a decimal comma, and refuses a file that leaves in doubt which it has."""
-
-    def __init__(self, separator: str) -> None:
-        self.grouping = ".," if separator == ";" else ","  # Marks that might set thousands apart.
-        self.all_grouped, self.some_unmarked = True, False
-        self.first: dict[str, str] = {}  # Where each mark was first seen.
-
-    def parse(self, cells: list[str], name: str, lines: Sequence[int]) -> Floats:
-        text = "".join(cells)
-        for mark in ".,":
-            if mark in text and mark not in self.first:
-                line, cell = next(each for each in zip(lines, cells, strict=True) if mark in each[1])
-                self.first[mark] = f"{cell!r} on line {line}"
-        if len(self.first) == 2:
-            raise ValueError(
-                f"numbers have both points and commas ({self.first['.']}, {self.first[',']}); "
-                "write them with one decimal mark and no thousands separators"
-            )
-        if self.all_grouped:
-            self.all_grouped = all(_GROUPED.fullmatch(cell) for cell in cells if cell)
-            self.some_unmarked |= any(cell.isdigit() for cell in cells)
-        try:
-            return np.array(list(map(float, cells)))
-        except ValueError:
-            return np.array([_number(cell, name, line) for cell, line in zip(cells, lines, strict=True)])
-
-    def finish(self) -> None:
-        for mark, place in self.first.items():
-            if mark in self.grouping and self.all_grouped and self.some_unmarked:
-                raise ValueError(
-                    f"{place} could be a fraction or a number of thousands; "
-                    "write numbers without thousands separators, or all with the same number of decimals"
-                )
-
-
-def _number(cell: str, name: str, line: int) -> float:
-    try:
-        return np.nan if cell.casefold() in _MISSING else float(cell.replace(",", ".").replace("−", "-"))
-    except ValueError:
-        raise ValueError(f"line {line} has {cell[:40]!r} for {name}, which is not a number") from None

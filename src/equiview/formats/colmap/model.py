@@ -1,6 +1,5 @@
 """A model as arrays."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -9,10 +8,11 @@ from types import ModuleType
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 from scipy.spatial.transform import Rotation
 
 from equiview.arrays import Floats, Pixels
-from equiview.errors import InputError
+from equiview.errors import reading
 from equiview.formats.colmap import binary, text
 from equiview.formats.colmap.records import OBSERVATION, POINT, ImageRecord
 from equiview.geometry import Camera, invert_poses, make_poses
@@ -42,8 +42,7 @@ def find_model(folder: Path) -> Path | None:
 def read_cameras(folder: Path) -> dict[int, Camera]:
     with _reading(path := _file(folder, "cameras")) as encoding:
         cameras = encoding.read_cameras(path)
-        if len(dict(cameras)) < len(cameras):
-            raise ValueError("two cameras have the same id")
+        _check_distinct([number for number, _ in cameras], "cameras")
         return dict(cameras)
 
 
@@ -52,9 +51,11 @@ def read_model(folder: Path) -> Model:
     cameras = read_cameras(folder)
     with _reading(path := _file(folder, "images")) as encoding:
         records = sorted(encoding.read_images(path), key=lambda record: record.id) if path.exists() else []
+        _check_distinct([record.id for record in records], "images")
         images = [_image(record, cameras) for record in records]
     with _reading(path := _file(folder, "points3D")) as encoding:
         points = encoding.read_points(path) if path.exists() else np.zeros(0, POINT)
+        _check_distinct(points["id"], "points")
     points = points[np.argsort(points["id"])]
 
     seen = np.concatenate([np.zeros(0, OBSERVATION), *(record.observations for record in records)])
@@ -91,6 +92,12 @@ def write_model(folder: Path, model: Model, errors: Floats) -> None:
     binary.write_points(folder / "points3D.bin", points, elements[by_point])
 
 
+def _check_distinct(ids: ArrayLike, kind: str) -> None:
+    ids = np.sort(ids)
+    if len(repeated := ids[1:][ids[1:] == ids[:-1]]):
+        raise ValueError(f"two {kind} have the same id, {repeated[0]}")
+
+
 def _image(record: ImageRecord, cameras: dict[int, Camera]) -> Image:
     if record.camera not in cameras:
         raise ValueError(f"{record.name} has camera {record.camera}, which the cameras file does not list")
@@ -107,9 +114,5 @@ def _file(folder: Path, stem: str) -> Path:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[ModuleType]:
-    try:
+    with reading(path):
         yield binary if path.suffix == ".bin" else text
-    except UnicodeError as error:
-        raise InputError(f"{path} is not UTF-8 text; save it as UTF-8") from error
-    except (OSError, ValueError, OverflowError, struct.error) as error:
-        raise InputError(f"cannot read {path}: {error}") from error
