@@ -10,8 +10,7 @@ from typing import Literal, TypeAlias
 import numpy as np
 
 from equiview.datasets import Frame, Sequence, poses_of
-from equiview.errors import reading
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
 from equiview.evaluation.depth import Alignment
 from equiview.geometry import invert_poses
 
