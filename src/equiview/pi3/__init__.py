@@ -1,4 +1,4 @@
-"""The π³ and Pi3X networks and their checkpoints. The only part of equiview that needs PyTorch."""
+"""The π³ and Pi3X networks and their checkpoints. With `training`, the only part of equiview that needs PyTorch."""
 
 from importlib.util import find_spec
 

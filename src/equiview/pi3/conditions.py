@@ -22,6 +22,7 @@ class Hints(TypedDict, total=False):
     depth_mask: Tensor | None
     pose_mask: Tensor | None
     pose_scale: Literal["pairwise", "first_view"]  # The second is the authors', and depends on the order of the views.
+    unit_factor: Tensor | None  # (B,): multiplies the length by which depths and poses are divided. For training.
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,10 @@ class Conditions:
             _normalise(scene.double(), posed, float(unit), None if has_depth else pose_scale)
             for scene, posed, unit, has_depth in zip(poses, pose_mask, mean_depth, depth_mask.any(1), strict=True)
         ]
+        if (factors := hints.get("unit_factor")) is not None:
+            mean_depth = mean_depth * factors
+            for scene, factor in zip(normalised, factors, strict=True):
+                scene[:, :3, 3] /= factor
         return cls(shape[2:], lenses, depths, mean_depth.float(), normalised, ray_mask, depth_mask, pose_mask)
 
     def __bool__(self) -> bool:

@@ -1,6 +1,6 @@
 """The sizes of a network. The two published models and the small ones are presets of one configuration."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from equiview.errors import InputError
 
@@ -18,6 +18,8 @@ class Config:
     branch_depth: int = 5
     extended: bool = False  # Pi3X: convolutional heads, metric scale and conditioning.
     pixels: int = 255_000  # The largest image that the weights were trained on.
+    decoder_width: int | None = None  # Of all that follows the encoder, where that is narrower than `width`.
+    decoder_heads: int | None = None
 
     def __post_init__(self) -> None:
         sizes = (self.width, self.heads, self.encoder_depth, self.decoder_depth, self.branch_depth, self.pixels)
@@ -25,6 +27,14 @@ class Config:
             raise InputError(f"a network's sizes must be positive whole numbers: {self}")
         if self.heads % 2 or self.decoder_depth % 2 or self.width % (8 * self.heads):
             raise InputError(f"`heads` and `decoder_depth` must be even, and `width` a multiple of 8 heads: {self}")
+        if self.decoder_width is not None or self.decoder_heads is not None:
+            self.after_encoder()
+
+    def after_encoder(self) -> "Config":
+        """The sizes of the decoder, the branches and the heads."""
+        width = self.width if self.decoder_width is None else self.decoder_width
+        heads = self.heads if self.decoder_heads is None else self.decoder_heads
+        return replace(self, width=width, heads=heads, decoder_width=None, decoder_heads=None)
 
 
 PRESETS = {

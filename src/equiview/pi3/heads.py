@@ -111,11 +111,16 @@ class CameraHead(nn.Module):
         """Tokens (B, N, P, C) to rotations (B, N, 3, 3) and camera centres (B, N, 3)."""
         x = self.more_mlps(map_views(lambda views: self.res_conv(tokens[:, views]).mean(2), tokens))
         rows = functional.normalize(self.fc_rot(x).unflatten(-1, (3, 3)), dim=-1)
-        # Nine numbers a view: the CPU is as quick, and not every device has an SVD or float64. A result that is
-        # not finite is kept from the SVD, which would raise, and shows in the centres.
-        u, _, vt = torch.linalg.svd(rows.cpu().double().nan_to_num())
-        signs = functional.pad(torch.linalg.det(u @ vt).detach()[..., None, None], (2, 0), value=1.0)
-        return (u * signs @ vt).float().to(x.device), self.fc_t(x)
+        return nearest_rotations(rows), self.fc_t(x)
+
+
+def nearest_rotations(matrices: Tensor) -> Tensor:
+    """The proper rotations closest to matrices (..., 3, 3)."""
+    # Nine numbers a view: the CPU is as quick, and not every device has an SVD or float64. A result that is
+    # not finite is kept from the SVD, which would raise, and shows in the centres.
+    u, _, vt = torch.linalg.svd(matrices.cpu().double().nan_to_num())
+    signs = functional.pad(torch.linalg.det(u @ vt).detach()[..., None, None], (2, 0), value=1.0)
+    return (u * signs @ vt).float().to(matrices.device)
 
 
 class _TokenResidual(nn.Module):

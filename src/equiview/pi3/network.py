@@ -51,26 +51,29 @@ class Network(nn.Module):
 
     def __init__(self, config: Config) -> None:
         super().__init__()
-        self.config, width = config, config.width
+        self.config, inner = config, config.after_encoder()
+        width, heads = inner.width, inner.heads
+        self.head_width = width // heads
         self.sample_keys = False  # Whether attention across views is estimated from some of the keys.
         self.register_buffer("image_mean", torch.tensor([0.485, 0.456, 0.406]).view(1, 3, 1, 1))
         self.register_buffer("image_std", torch.tensor([0.229, 0.224, 0.225]).view(1, 3, 1, 1))
         self.encoder = Encoder(config)
+        self.narrow = nn.Identity() if width == config.width else nn.Linear(config.width, width)
         self.register_token = learnt_tokens(1, 1, REGISTERS, width, spread=1e-6)
         self.decoder = nn.ModuleList(
-            Block(width, config.heads, 0.01, qk_norm=True) for _ in range(config.decoder_depth)
+            Block(width, heads, 0.01, qk_norm=True) for _ in range(config.decoder_depth)
         )
         dense_head = ConvHead if config.extended else LinearHead
-        self.point_decoder, self.point_head = Branch(config, width), dense_head(width, (2, 1))
-        self.conf_decoder, self.conf_head = Branch(config, width), dense_head(width, (1,))
-        self.camera_decoder, self.camera_head = Branch(config, width // 2), CameraHead(width // 2)
+        self.point_decoder, self.point_head = Branch(inner, width), dense_head(width, (2, 1))
+        self.conf_decoder, self.conf_head = Branch(inner, width), dense_head(width, (1,))
+        self.camera_decoder, self.camera_head = Branch(inner, width // 2), CameraHead(width // 2)
         if config.extended:
             self.metric_token = learnt_tokens(1, 1, 2 * width)
-            self.metric_decoder, self.metric_head = MetricBranch(config), nn.Linear(width // 2, 1)
-            self.ray_embed = PatchEmbedding(2, width)
-            self.depth_encoder, self.depth_emb = Encoder(config, channels=2), learnt_tokens(1, 1, width)
+            self.metric_decoder, self.metric_head = MetricBranch(inner), nn.Linear(width // 2, 1)
+            self.ray_embed = PatchEmbedding(2, config.width)
+            self.depth_encoder, self.depth_emb = Encoder(config, channels=2), learnt_tokens(1, 1, config.width)
             self.pose_inject_blk = nn.ModuleList(
-                Block(width, config.heads, 0.01, qk_norm=True, parallel=True)
+                Block(width, heads, 0.01, qk_norm=True, parallel=True)
                 for _ in range(1, config.decoder_depth, _POSE_PERIOD)
             )
 
@@ -106,10 +109,10 @@ class Network(nn.Module):
     def _decode(self, tokens: Tensor, conditions: Conditions, ranks: Ranks) -> Prediction:
         """The prediction for all views, from the tokens of this rank's share."""
         views, (rows, columns) = conditions.pose_mask.shape[1], tokens.shape[2:4]
-        positions = ImagePositions(rows, columns, self.config.width // self.config.heads, self.device)
+        positions = ImagePositions(rows, columns, self.head_width, self.device)
         across = SampledViews(views, ranks, rows, columns) if self.sample_keys else AllViews(views, ranks)
 
-        x = self._add_rays_and_depth(tokens.flatten(2, 3), conditions, ranks.share(views))
+        x = self.narrow(self._add_rays_and_depth(tokens.flatten(2, 3), conditions, ranks.share(views))).float()
         x = torch.cat([self.register_token.expand(*x.shape[:2], -1, -1), x], 2)
         for index in range(0, len(self.decoder), 2):
             within = self.decoder[index](x, positions)
@@ -154,7 +157,7 @@ class Network(nn.Module):
     def _add_poses(self, block: nn.Module, x: Tensor, conditions: Conditions, ranks: Ranks) -> Tensor:
         """The patches of each scene's posed views attend to each other, knowing their relative poses."""
         views, (height, width) = conditions.pose_mask.shape[1], conditions.size
-        channels = self.config.width // self.config.heads
+        channels = self.head_width
         x = ranks.gather(x, views).clone()
         for scene, poses in enumerate(conditions.poses):
             if count := len(poses):
