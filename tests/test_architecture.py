@@ -30,5 +30,5 @@ def test_imports_point_down():
     assert not upward
 
 
-def test_only_the_networks_import_torch():
-    assert {home for home, _ in imports(r"(torch)\b")} == {"pi3"}
+def test_only_the_networks_and_their_training_import_torch():
+    assert {home for home, _ in imports(r"(torch)\b")} == {"pi3", "training"}

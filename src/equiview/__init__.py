@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from equiview.pipeline import reconstruct
     from equiview.scene import Scene, View
     from equiview.tracks import Tracks
+    from equiview.training import train
     from equiview.viewer import show
 
 __version__ = "0.1.0"
@@ -30,6 +31,7 @@ __all__ = [
     "export",
     "reconstruct",
     "show",
+    "train",
 ]
 
 # Imported on first use, so that `equiview --help` loads none of NumPy, Numba or PyTorch.
@@ -44,6 +46,7 @@ _HOMES = {
     "export": "exports",
     "reconstruct": "pipeline",
     "show": "viewer",
+    "train": "training",
 }
 
 

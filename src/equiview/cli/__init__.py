@@ -22,6 +22,7 @@ COMMANDS = [
     "embed",
     "view",
     "export",
+    "train",
     "evaluate",
 ]
 

@@ -8,6 +8,7 @@ from equiview.synthetic.materials import Material, Pattern
 from equiview.synthetic.paths import look_at, orbit, walk
 from equiview.synthetic.shapes import Solid, ball, box, cone, cylinder, gable, lathe
 from equiview.synthetic.stages import clutter, plane, room
+from equiview.synthetic.variety import random_shoot
 from equiview.synthetic.world import Light, World
 
 __all__ = [
@@ -27,6 +28,7 @@ __all__ = [
     "look_at",
     "orbit",
     "plane",
+    "random_shoot",
     "room",
     "walk",
 ]

@@ -17,7 +17,6 @@ from equiview.synthetic.shapes import Solid
 
 # Where each pixel is sampled: its centre, then a turned square, which smooths edges of every slope.
 _SAMPLES = np.array([(0, 0), (0.2, 0.4), (0.4, -0.2), (-0.2, -0.4), (-0.4, 0.2)], np.float32)
-_SHADOW_SIZE = 1024
 _SUN_DISTANCE = 20  # In radii of the scene.
 
 
@@ -33,9 +32,14 @@ class Light:
 
 
 class World:
-    """Solids under a light. `seed` decides their textures' details, so that worlds of two seeds share no feature."""
+    """Solids under a light. `seed` decides their textures' details, so that worlds of two seeds share no feature.
 
-    def __init__(self, solids: Sequence[Solid], light: Light | None = None, seed: int = 0) -> None:
+    Shadows come from a map of `shadow_size` pixels a side.
+    """
+
+    def __init__(
+        self, solids: Sequence[Solid], light: Light | None = None, seed: int = 0, shadow_size: int = 1024
+    ) -> None:
         self.light = light or Light()
         self.triangles: Floats = np.concatenate([solid.triangles for solid in solids])
         self._facets = _facets(solids, self.triangles, self.light, np.random.default_rng(seed))
@@ -45,9 +49,9 @@ class World:
         radius = np.linalg.norm(self.triangles - centre, axis=-1).max()
         eye = centre + _SUN_DISTANCE * radius * unit(np.array(self.light.toward_sun))
         sun_from_world = invert_poses(look_at(eye, centre))
-        sun = Camera.centred(_SHADOW_SIZE, _SHADOW_SIZE, _SUN_DISTANCE * _SHADOW_SIZE / 2)
+        sun = Camera.centred(shadow_size, shadow_size, _SUN_DISTANCE * shadow_size / 2)
         _, nearness = first_hits(transform_points(sun_from_world, self.triangles), _sample_rays(sun, 1))
-        self._shadow = sun.matrix @ sun_from_world[:3], nearness[0], float(4.5 * radius / _SHADOW_SIZE)
+        self._shadow = sun.matrix @ sun_from_world[:3], nearness[0], float(4.5 * radius / shadow_size)
 
     def render(self, camera: Camera, world_from_camera: Floats) -> tuple[Pixels, Floats]:
         """The RGB image (height, width, 3), and the float32 z-depth at each pixel's centre, 0 where it sees nothing."""

@@ -1,0 +1,91 @@
+"""`train`: from a recipe to a folder with a model."""
+
+import logging
+import os
+from collections.abc import Iterable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Literal
+
+import torch
+from accelerate import Accelerator, DistributedDataParallelKwargs
+
+from equiview.errors import InputError
+from equiview.memory import require_memory
+from equiview.pi3.hardware import choose_device, has_bfloat16
+from equiview.pi3.hub import OFFICIAL
+from equiview.training.folder import Record, RunFolder
+from equiview.training.loop import Run
+from equiview.training.recipes import RECIPES, Recipe
+from equiview.training.sources import open_sources
+from equiview.training.start import new_objective
+
+logger = logging.getLogger(__name__)
+
+PathLike = str | os.PathLike[str]
+
+
+def train(
+    preset: str | Recipe,
+    output: PathLike,
+    *,
+    data: PathLike | Iterable[PathLike] = (),
+    start: str | Path | None = None,
+    steps: int | None = None,
+    batch: int | None = None,
+    learning_rate: float | None = None,
+    seed: int | None = None,
+    device: Literal["auto", "cpu"] = "auto",
+    precision: Literal["auto", "float32", "bfloat16"] = "auto",
+    overwrite: bool = False,
+) -> list[Record]:
+    """Train a network into the folder `output`, or resume the same run there. Gives the lines of `metrics.jsonl`.
+
+    `data` are result folders or data sets; without any, scenes are generated. `start` is a checkpoint to fine-tune.
+    `batch` is the number of images in a step over all processes; by default, each process adds the preset's.
+    """
+    if isinstance(preset, str) and preset not in RECIPES:
+        raise InputError(f"unknown preset {preset!r}: choose from {', '.join(RECIPES)}")
+    if device not in ("auto", "cpu"):
+        raise InputError(f"unknown device {device!r}: choose auto or cpu, and pick GPUs with CUDA_VISIBLE_DEVICES")
+    if precision not in ("auto", "float32", "bfloat16"):
+        raise InputError(f"unknown precision {precision!r}: choose auto, float32 or bfloat16")
+    recipe = RECIPES[preset] if isinstance(preset, str) else preset
+    folder = RunFolder(Path(output))
+    if start is not None and folder.path.resolve() in (Path(start).resolve(), Path(start).resolve().parent):
+        raise InputError(f"{output} holds the checkpoint to start from; choose another folder for the new one")
+    paths = [Path(path).expanduser().resolve() for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    source, unseen = open_sources(paths)
+
+    unused = DistributedDataParallelKwargs(find_unused_parameters=True)
+    accelerator = Accelerator(cpu=choose_device(device).type == "cpu", mixed_precision="no", kwargs_handlers=[unused])
+    gentler = 10 if start is not None and recipe.quick else 1  # A quick recipe's rate is meant for random weights.
+    recipe = replace(
+        recipe,
+        steps=recipe.steps if steps is None else steps,
+        images=recipe.images * accelerator.num_processes if batch is None else batch,
+        learning_rate=recipe.learning_rate / gentler if learning_rate is None else learning_rate,
+        seed=recipe.seed if seed is None else seed,
+        fixed=recipe.fixed and not paths,
+    )
+    origin = str(Path(start).resolve()) if isinstance(start, Path) or (start and start not in OFFICIAL) else start
+    settings = asdict(recipe) | {"data": list(map(str, paths)), "start": origin}
+    folder.check(settings, overwrite)
+    if not overwrite and folder.finished(recipe.steps):
+        logger.info("The run in %s is already finished.", output)
+        return folder.records()
+    resuming = folder.resumable and not overwrite
+    mixed = precision == "bfloat16" or (precision == "auto" and has_bfloat16(accelerator.device))
+    objective = new_objective(recipe, folder.path if resuming else start, mixed)
+    if accelerator.device.type == "cpu":  # A trained weight comes with a gradient and two averages.
+        needed = sum(weight.nbytes * (4 if weight.requires_grad else 1) for weight in objective.parameters())
+        require_memory(needed, "the weights and their averages", "use a GPU, or the preset small")
+    accelerator.wait_for_everyone()
+    if accelerator.is_main_process and not resuming:
+        folder.begin(settings)
+    accelerator.wait_for_everyone()
+    try:
+        Run(objective, source, unseen, folder, accelerator).fit()
+    except torch.OutOfMemoryError as error:
+        raise InputError(f"a step does not fit in the memory of {accelerator.device}; lower --batch") from error
+    return folder.records()
