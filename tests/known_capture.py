@@ -55,7 +55,7 @@ def known(lens=LENS, count=6, arc=100):
         seen = inside[np.abs(depth[y, x] / local[inside, 2] - 1) < 0.01]
         rows.append((np.full(len(seen), view), seen, xy[seen]))
     tracks = Tracks(*map(np.concatenate, zip(*rows, strict=True)))
-    return Known(list(images), list(depths), Placement([lens] * count, poses, points, tracks))
+    return Known(list(images), list(depths), Placement([lens] * count, poses, points, tracks, np.ones(count, bool)))
 
 
 def save_turned(path, image, tag, exif=None):

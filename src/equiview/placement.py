@@ -17,8 +17,9 @@ class Placement:
     world_from_camera: Floats  # (photos, 4, 4); NaN for a photo that was not placed.
     points: Floats  # (points, 3)
     tracks: Tracks  # Where placed photos see the points, in the pixels of `cameras`.
-    reasons: dict[int, str] = field(default_factory=dict)  # Why each photo that was not placed was left out.
-    other_groups: list[list[int]] = field(default_factory=list)  # Photos that overlap each other but not the result.
+    confirmed: Bools  # The photos whose poses are borne out by what they show.
+    reasons: dict[int, str] = field(default_factory=dict)  # Why a photo was left out, or what its pose rests on.
+    other_groups: list[list[int]] = field(default_factory=list)  # Photos that overlap each other but not the rest.
     warnings: list[str] = field(default_factory=list)
 
     @property

@@ -1,5 +1,6 @@
 """Observations of points in views, one row each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
@@ -35,6 +36,11 @@ class Tracks:
             )
         for name, column in {"view": views, "point": points, "xy": positions, "weight": weights}.items():
             object.__setattr__(self, name, np.ascontiguousarray(column))
+
+    @classmethod
+    def stacked(cls, parts: Sequence["Tracks"]) -> "Tracks":
+        """The rows of all `parts`, under the same numbers."""
+        return cls(*(np.concatenate([getattr(part, name) for part in parts]) for name in cls.__annotations__))
 
     def __len__(self) -> int:
         return len(self.view)

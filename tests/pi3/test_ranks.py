@@ -4,11 +4,12 @@ import sys
 from functools import partial
 from pathlib import Path
 
+import numpy as np
 import pytest
 import torch
 
 from equiview.pi3 import Ranks, load_network, save_network
-from equiview.pi3.predict import predict
+from equiview.pi3.predict import predict, views_that_fit
 from tests.pi3.stand_in import difference, error, random_input, tiny_network
 
 
@@ -39,8 +40,19 @@ def compare_with_one_device(folder, rank):
 
     encoded.clear()
     images = (255 * inputs["images"][0].permute(0, 2, 3, 1)).byte().numpy()
-    assert len(predict(network, images, {}).local_points[0]) == 5
+    (whole,) = predict(network, np.arange(5)[None], images.__getitem__, lambda _: {})
+    assert len(whole.local_points) == 5
     assert encoded == [2 + rank]
+
+    encoded.clear()
+    windows, decoded = np.array([[0, 1, 2], [1, 2, 3], [2, 3, 4]]), []
+    network.camera_head.register_forward_pre_hook(lambda _, inputs: decoded.append(inputs[0].shape[1]))
+    outputs = list(predict(network, windows, images.__getitem__, lambda _: {}))
+    assert (encoded, decoded) == ([2, 1], [3, 3])  # In the second turn, one rank repeats the other's work.
+    for window, output in zip(windows, outputs, strict=True):
+        alone = network(torch.from_numpy(images[window]).permute(0, 3, 1, 2)[None] / 255)
+        assert error(torch.from_numpy(output.local_points), alone.local_points[0]) < 5e-5
+    assert views_that_fit(network, 10_000) > 100
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")

@@ -9,45 +9,37 @@ from PIL import Image
 
 import equiview
 from equiview import InputError, ReconstructionError, cli, synthetic
-from equiview.capture import Capture, Photo
-from equiview.geometry import Camera, Similarity, transform_points
-from equiview.pi3 import load_network, save_network
-from equiview.pipeline.neural.assemble import scene_from_maps
+from equiview.capture import Photo
+from equiview.geometry import Camera, fit_similarity, transform_points
+from equiview.pi3 import save_network
+from equiview.pipeline.neural import predictor
 from equiview.pipeline.neural.framing import canvas_size, frame_photos
+from equiview.pipeline.neural.lenses import share_lenses
 from equiview.pipeline.neural.maps import ViewMap, find_edges, resize_depth
-from equiview.pipeline.neural.placing import share_lenses
-from equiview.pipeline.neural.route import predict_maps
+from equiview.pipeline.neural.rescaling import rescaled
 from tests.pi3.stand_in import tiny_network
+from tests.pipeline.stand_in import Spoiling, StandIn, Truth, reconstruct
 
 WORLD, POSES = synthetic.clutter(0), synthetic.orbit(5, arc=70)
 WIDE, TALL = Camera.centred(320, 240, 300.0), Camera.centred(240, 320, 300.0)
 LENSES = [WIDE, WIDE, TALL, WIDE, WIDE]
-NETWORK_FRAME = Similarity(0.3, synthetic.orbit(3)[1, :3, :3], np.array([1.0, -2, 3]))
 
 
 def photographed(lenses=LENSES):
     return [Photo.from_array(f"{i}.png", WORLD.render(lens, POSES[i])[0]) for i, lens in enumerate(lenses)]
 
 
-def true_maps(photos, lenses=LENSES, zooms=(1,) * 5):
-    """What a perfect network would see on each canvas, in a frame of its own. `zooms` spoil its focal lengths."""
-    maps = []
-    for framing, lens, pose, zoom in zip(frame_photos(photos, 40_000, 14), lenses, POSES, zooms, strict=True):
-        focal = lens.fx * framing.camera.width / framing.view.camera.width
-        canvas = Camera(*framing.canvas, focal, focal, *framing.intrinsics[:2, 2])
-        depth = WORLD.render(canvas, pose)[1] * NETWORK_FRAME.scale
-        points = canvas.rays(canvas.pixel_centres()) * np.where(depth > 0, depth, 50)[..., None] / (zoom, zoom, 1)
-        logits = np.where(depth > 0, 3, -5).astype(np.float32)
-        maps.append(ViewMap.from_canvas(framing, NETWORK_FRAME.poses(pose), points.astype(np.float32), logits))
-    return maps
+def perfect(lenses=LENSES):
+    truth = {f"{i}.png": Truth(lens, POSES[i], WORLD.render(lens, POSES[i])[1]) for i, lens in enumerate(lenses)}
+    return StandIn(truth, Spoiling.none(), pixels=76_800, metric=True)
 
 
-def assembled(photos, lenses=LENSES, sparse=False, depth_pixels=None):
-    return scene_from_maps(Capture(photos, []), true_maps(photos, lenses)[::-1], sparse, depth_pixels)
+def assembled(photos, lenses=LENSES, **options):
+    return reconstruct(perfect(lenses), photos, refine=False, **options)
 
 
-def depth_error(view, index, scale=1.0):
-    truth = WORLD.render(view.camera.resized(*view.depth.shape[::-1]), POSES[index])[1] * scale
+def depth_error(view, index):
+    truth = WORLD.render(view.camera.resized(*view.depth.shape[::-1]), POSES[index])[1]
     both = (truth > 0) & (view.depth > 0)
     assert both.sum() > 0.8 * np.count_nonzero(truth)
     return np.quantile(np.abs(view.depth[both] / truth[both] - 1), 0.9)
@@ -100,16 +92,28 @@ def test_enlarging_invents_no_depth_between_surfaces():
     assert np.isclose(resize_depth(depth, 25, 17)[..., None], [0, 1, 2], atol=0.061).any(-1).all()
 
 
+def test_depth_is_bent_through_measured_points_unless_its_shape_is_wrong():
+    rng, true = np.random.default_rng(0), WORLD.render(WIDE, POSES[0])[1]
+    row, column = rng.choice(np.argwhere(true), 400).T
+    places, measured = (np.column_stack([column, row]) + 0.5) / (320, 240), true[row, column]
+    measured[:40] *= rng.uniform(0.5, 2, 40)
+    bent = np.float32(0.9 * true**1.05 * (1 + 0.05 * np.sin(np.arange(320) / 60)))
+    assert np.quantile(np.abs(rescaled(bent, places, measured)[true > 0] / true[true > 0] - 1), 0.9) < 0.005
+    assert rescaled(bent, places[:5], measured[:5]) is bent
+    assert rescaled(np.float32(rng.uniform(3, 9, true.shape)), places, measured) is None
+
+
 def test_mixed_shapes_give_true_lenses_depth_and_colours(tmp_path):
     scene = assembled(photographed())
     assert not scene.report.warnings
     assert scene.report.error is None
-    np.testing.assert_allclose(scene.world_from_camera, NETWORK_FRAME.poses(POSES))
+    relative = [np.linalg.inv(poses[0]) @ poses for poses in (scene.world_from_camera, POSES)]
+    np.testing.assert_allclose(*relative, atol=1e-9)
     assert len({view.camera.fx for view in scene.views}) == 1
     for index, (view, lens) in enumerate(zip(scene.views, LENSES, strict=True)):
         np.testing.assert_allclose(view.camera.matrix, lens.matrix, rtol=3e-3)
         assert view.depth.shape == view.confidence.shape == (lens.height, lens.width)
-        assert depth_error(view, index, NETWORK_FRAME.scale) < 0.005
+        assert depth_error(view, index) < 0.005
 
     tall = scene.views[2]
     local = transform_points(np.linalg.inv(tall.world_from_camera), scene.points)
@@ -117,7 +121,7 @@ def test_mixed_shapes_give_true_lenses_depth_and_colours(tmp_path):
     seen = np.abs(tall.depth[y, x] / local[:, 2] - 1) < 0.002
     assert seen.sum() > 5000
     assert np.median(np.abs(tall.image[y, x].astype(int) - scene.colors)[seen]) < 8
-    assert len(scene.points) < 0.6 * sum(np.count_nonzero(m.depth) for m in true_maps(photographed()))
+    assert len(scene.points) < 0.6 * sum(np.count_nonzero(view.depth) for view in scene.views)
 
     scene.save(tmp_path / "out")
     model = pycolmap.Reconstruction(tmp_path / "out/sparse/0")
@@ -129,13 +133,15 @@ def test_mixed_shapes_give_true_lenses_depth_and_colours(tmp_path):
 
 
 def test_a_camera_shares_its_median_focal_length_unless_it_zoomed():
-    photos, zooms = photographed(), (0.96, 1.0, 1.03, 1.6, 1.64)
-    focals = [lens.fx for lens in share_lenses(true_maps(photos, zooms=zooms))]
-    assert focals == pytest.approx([300, 300, 300, 486, 486], rel=3e-3)
+    def focals(photos):
+        found = zip(frame_photos(photos, 5000, 14), (288, 300, 309, 480, 492), strict=True)
+        return [lens.fx for lens in share_lenses([ViewMap(framing, None, None, focal) for framing, focal in found])]
+
+    photos = photographed()
+    assert focals(photos) == [300, 300, 300, 486, 486]
     named = [replace(photo, lens_named=True) for photo in photos]
     named[4] = replace(named[4], focal=250.0, focal_known=True)
-    focals = [lens.fx for lens in share_lenses(true_maps(named, zooms=zooms))]
-    assert focals == pytest.approx([304.5] * 4 + [250], rel=3e-3)
+    assert focals(named) == [304.5] * 4 + [250]
 
 
 def test_given_lenses_and_two_given_poses_fix_the_frame():
@@ -171,10 +177,10 @@ def test_given_depth_prevails_and_masks_hold(tmp_path):
 
 
 def test_no_confidence_is_a_refusal():
-    photos = photographed()
-    maps = [replace(view_map, depth=0 * view_map.depth) for view_map in true_maps(photos)]
+    network = perfect()
+    network.logit = -4.0
     with pytest.raises(ReconstructionError, match="finds no surface"):
-        scene_from_maps(Capture(photos, []), maps, False, None)
+        reconstruct(network, photographed(), refine=False)
 
 
 @pytest.fixture(scope="module")
@@ -182,38 +188,77 @@ def model(tmp_path_factory):
     return save_network(tiny_network(), tmp_path_factory.mktemp("tiny")).parent
 
 
-def test_the_command_writes_a_result_and_owns_up_to_noise(model, tmp_path):
+def test_the_command_writes_the_networks_own_answer_and_owns_up_to_noise(model, tmp_path, capsys):
     (tmp_path / "in").mkdir()
     for photo in photographed():
         Image.fromarray(photo.rgb()).save(tmp_path / "in" / photo.name)
+    options = ["--model", str(model), "--fast", "--no-refine", "--window", "4"]
     with pytest.raises(SystemExit) as status:
-        cli.main(["reconstruct", str(tmp_path / "in"), "-o", str(tmp_path / "out"), "--model", str(model), "--fast"])
+        cli.main(["reconstruct", str(tmp_path / "in"), "-o", str(tmp_path / "out"), *options])
     assert not status.value.code
+    assert "3 windows of 4 views; the photos confirm 0 of 5 poses" in " ".join(capsys.readouterr().out.split())
     scene = equiview.Scene.load(tmp_path / "out")
     assert (scene.report.route, scene.report.scale.source) == (model.name, "network")
+    assert [len(window) for window in scene.report.windows] == [4, 4, 4]
     assert [view.depth.shape for view in scene.views] == [(lens.height, lens.width) for lens in LENSES]
     assert any("do not trust" in warning for warning in scene.report.warnings)
 
 
-def test_shuffled_photos_give_the_same_scene(model):
-    photos, order = photographed(), [3, 1, 4, 0, 2]
-    straight, shuffled = (equiview.reconstruct(some, model=model) for some in (photos, [photos[i] for i in order]))
+def test_the_photos_overrule_noise_or_the_run_is_refused(model):
+    scene = equiview.reconstruct(photographed(), model=model, sparse=True)
+    centres, true = scene.world_from_camera[:, :3, 3], POSES[:, :3, 3]
+    np.testing.assert_allclose(fit_similarity(centres, true).points(centres), true, atol=0.02)
+    assert "none of its answer was used" in scene.report.warnings[0]
+    assert scene.report.scale.source == "none"
+    with pytest.raises(ReconstructionError, match="fit no camera, and alone they give no scene"):
+        equiview.reconstruct([np.full((60, 80), grey, np.uint8) for grey in (90, 120, 150)], model=model)
+
+
+def test_shuffled_photos_give_the_same_windows_and_scene(model):
+    photos, order, options = photographed(), [3, 1, 4, 0, 2], {"model": model, "window": 4, "refine": False}
+    straight, shuffled = (equiview.reconstruct(some, **options) for some in (photos, [photos[i] for i in order]))
+    assert shuffled.report.windows == straight.report.windows
     np.testing.assert_allclose(shuffled.world_from_camera, straight.world_from_camera[order], atol=1e-9)
     np.testing.assert_allclose(shuffled.points, straight.points, atol=1e-9)
 
 
+def test_each_view_is_encoded_once_and_a_window_is_a_pass_of_its_own(model, monkeypatch):
+    network, framings = predictor.NetworkPredictor(str(model), "cpu", False), frame_photos(photographed(), 5000, 14)
+    windows, read = np.array([[0, 1, 2], [1, 2, 3], [0, 3, 4]]), []
+    (alone,) = network.predict(framings, windows[2:])
+    image = type(framings[0]).image
+    monkeypatch.setattr(type(framings[0]), "image", lambda framing: read.append(framing) or image(framing))
+    outputs = list(network.predict(framings, windows))
+    assert len(read) == 5
+    np.testing.assert_allclose(outputs[2].world_from_camera, alone.world_from_camera, rtol=0.02, atol=0.02)
+
+
 @pytest.mark.parametrize("prior", ["camera", "world_from_camera", "depth_file"])
 def test_each_prior_reaches_the_network(model, prior, tmp_path):
-    network, photos = load_network(model, "cpu", "float32"), photographed()
+    network, photos = predictor.NetworkPredictor(str(model), "cpu", False), photographed()
     np.save(tmp_path / "depth.npy", WORLD.render(WIDE, POSES[0])[1])
     values = {"camera": [WIDE] * 2, "world_from_camera": POSES[:2], "depth_file": [tmp_path / "depth.npy"] * 2}[prior]
     told = [replace(photo, **{prior: value}) for photo, value in zip(photos, values, strict=False)] + photos[2:]
-    plain, guided = (np.array([m.world_from_camera for m in predict_maps(network, some)]) for some in (photos, told))
-    assert np.abs(plain - guided).max() > 1e-4
+    (plain,), (guided,) = (network.predict(frame_photos(some, 5000, 14), np.arange(5)[None]) for some in (photos, told))
+    assert np.abs(plain.world_from_camera - guided.world_from_camera).max() > 1e-4
 
 
-def test_too_many_views_are_refused_before_the_pass(model):
-    network = load_network(model, "cpu")
-    network.config = replace(network.config, pixels=255_000, width=1024)
-    with pytest.raises(InputError, match="130 views are more than the 128"):
-        predict_maps(network, photographed() * 26)
+def test_windows_have_a_default_size_and_one_too_large_is_refused(model, monkeypatch):
+    network = predictor.NetworkPredictor(str(model), "cpu", False)
+    monkeypatch.setattr(predictor, "views_that_fit", lambda *_: 100)
+    assert [network.window(*case) for case in [(9, None), (500, None), (500, 40), (90, 200)]] == [9, 16, 40, 90]
+    with pytest.raises(InputError, match="130 views at a time are more than the 100"):
+        network.window(500, 130)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"window": 8}, "--window applies only to a network"),
+        ({"refine": False}, "--no-refine applies only to a network"),
+        ({"window": 3, "model": "pi3"}, "4 or more, and 3 is out of range"),
+    ],
+)
+def test_options_that_cannot_apply_are_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        equiview.reconstruct("nowhere", **options)

@@ -31,6 +31,10 @@ def reconstruct(
     ] = None,
     fast: Annotated[bool, Option("--fast", help="Approximate the network, to run it faster.")] = False,
     device: Annotated[str | None, Option(metavar="NAME", help="Where the network runs: cpu, cuda, mps, auto.")] = None,
+    window: Annotated[
+        int | None, Option(metavar="N", help="Views in one pass of the network: 16 on a CPU, all that fit on a GPU.")
+    ] = None,
+    no_refine: Annotated[bool, Option("--no-refine", help="Take the network's own answer, unchecked.")] = False,
     overwrite: OverwriteOption = False,
 ) -> None:
     """Find cameras, depth and a point cloud from photos or video."""
@@ -49,6 +53,8 @@ def reconstruct(
             model=model,
             fast=fast,
             device=device,
+            window=window,
+            refine=not no_refine,
             masks=masks,
             cameras=cameras,
             focal=focal,

@@ -25,6 +25,10 @@ def print_summary(scene: Scene, folder: Path, seconds: float) -> None:
     say(f"{verdict}: placed {len(scene.views)} of {len(photos)} {noun} in {seconds:.1f} s.", style)
     say_row("Points", f"{len(scene.sparse.points):,} sparse{dense}")
     say_row("Error", "not measured" if report.error is None else f"{report.error:.2f} px, mean reprojection")
+    if windows := report.windows:
+        passes = f"{len(windows)} windows of {len(windows[0])} views" if len(windows) > 1 else "all views in one pass"
+        confirmed = sum(bool(photo.confirmed) for photo in photos)
+        say_row("Network", f"{report.route}, {passes}; the photos confirm {confirmed} of {len(scene.views)} poses")
     say_row("Lenses", _lenses(scene))
     say_row("Scale", report.scale.note)
     for (status, reason), names in _left_out(report.photos).items():
@@ -42,8 +46,10 @@ def _doubts(scene: Scene, photos: list[PhotoReport]) -> list[str]:
     side = median(max(view.camera.width, view.camera.height) for view in scene.views)
     if report.error is not None and report.error > max(1, _GOOD_ERROR * side):
         doubts.append("the error is high; look for blur, moving things, a fisheye lens or wrong given cameras")
-    weak = [photo.source for photo in photos if photo.status == "placed" and photo.points < _FEW_POINTS]
-    if report.error is not None and len(weak) > 0.1 * len(scene.views):
+    if any(photo.status == "placed" and photo.reason for photo in photos):
+        doubts.append("some poses rest on the network, and may be off by degrees; look at where they stand")
+    weak = [photo.source for photo in photos if photo.confirmed and photo.points < _FEW_POINTS]
+    if len(weak) > 0.1 * len(scene.views):
         doubts.append(f"few points hold {some_of(weak)}; take photos closer together, with more texture in view")
     if report.warnings:
         doubts.append("the warnings above, which report.json repeats")
@@ -56,10 +62,10 @@ def _lenses(scene: Scene) -> str:
 
 
 def _left_out(photos: list[PhotoReport]) -> dict[tuple[str, str], list[str]]:
-    """Names by status and cause; each separate group is a cause of its own."""
+    """Names of the photos left out or unconfirmed, by status and cause; each separate group is a cause of its own."""
     names = defaultdict(list)
     for photo in photos:
-        if photo.status != "placed":
-            status = f"group {photo.group}" if photo.group else photo.status
+        if photo.status != "placed" or photo.reason:
+            status = f"group {photo.group}" if photo.group else "unconfirmed" if photo.name else photo.status
             names[status, photo.reason or "no reason is known"].append(photo.source)
     return names

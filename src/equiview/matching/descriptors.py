@@ -1,6 +1,7 @@
 """Descriptors as short unit vectors, and the matches between two photos."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ DIMENSIONS = 64
 _RATIO = 0.85  # Of the distances to the nearest and the second nearest. Generous, as `_supported` follows.
 _TILE = 128  # Rows of the similarity matrix made at a time, so that they are scanned while still in cache.
 _SUPPORT = 2
+_CHANCE = 0.5  # The similarity that some unrelated descriptor of a whole photo reaches.
+
+
+class Expectation(NamedTuple):
+    """Where each keypoint of one photo should be in another, to within `radius`; NaN where it is out of sight."""
+
+    xy: Floats
+    radius: float
 
 
 class Compressor:
@@ -29,8 +38,13 @@ class Compressor:
         return vectors / (np.linalg.norm(vectors, axis=1, keepdims=True) + np.float32(1e-12))
 
 
-def match(first: Features, second: Features, first_vectors: Floats, second_vectors: Floats) -> Ints:
-    """Keypoints (M, 2) that are each other's most similar, distinctly so, and that move like their neighbours."""
+def match(
+    first: Features, second: Features, first_vectors: Floats, second_vectors: Floats, guide: Expectation | None = None
+) -> Ints:
+    """Keypoints (M, 2) that are each other's most similar, distinctly so, and that move like their neighbours.
+
+    With a `guide`, only keypoints near the expected place compete, so that a repeated pattern can still be matched.
+    """
     if min(len(first), len(second)) < 2:
         return np.empty((0, 2), np.int64)
     nearest, similarities = np.empty(len(first), np.int64), np.empty((len(first), 2), np.int32)
@@ -39,10 +53,12 @@ def match(first: Features, second: Features, first_vectors: Floats, second_vecto
     for start in range(0, len(first), _TILE):
         rows = slice(start, start + _TILE)
         products = np.matmul(first_vectors[rows], columns, out=tile[: len(nearest[rows])])
+        if guide:
+            _keep_near(products, guide.xy[first.keypoint[rows]], second.xy[second.keypoint].T.copy(), guide.radius)
         _scan(products.view(np.int32), nearest[rows], similarities[rows], best_of_second)
 
     squared_distances = 1 - similarities.view(np.float32)
-    distinct = squared_distances[:, 0] < _RATIO**2 * squared_distances[:, 1]
+    distinct = squared_distances[:, 0] < _RATIO**2 * np.minimum(squared_distances[:, 1], 1 - _CHANCE * bool(guide))
     a = np.flatnonzero(distinct & (similarities[:, 0] == best_of_second[nearest]))
     a = a[np.unique(first.keypoint[a], return_index=True)[1]]  # A keypoint may match in several orientations.
     a = a[np.unique(second.keypoint[nearest[a]], return_index=True)[1]]
@@ -56,6 +72,14 @@ def match(first: Features, second: Features, first_vectors: Floats, second_vecto
 def _root(descriptors: Pixels) -> Floats:
     values = descriptors.astype(np.float32)
     return np.sqrt(values / np.maximum(values.sum(1, keepdims=True), 1))
+
+
+@kernel
+def _keep_near(products: Floats, expected: Floats, xy: Floats, radius: float) -> None:
+    for i in range(len(products)):
+        for j in range(products.shape[1]):
+            near = (xy[0, j] - expected[i, 0]) ** 2 + (xy[1, j] - expected[i, 1]) ** 2 < radius**2
+            products[i, j] = products[i, j] if near else 0
 
 
 @kernel

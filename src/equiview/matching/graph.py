@@ -1,6 +1,6 @@
 """Matching the pairs of photos that are worth it: a few per photo, then whichever would add a missing connection."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -9,17 +9,18 @@ from scipy.sparse.csgraph import minimum_spanning_tree
 
 from equiview.arrays import Bools, Floats, Ints
 from equiview.geometry.two_view import fit_epipolar
-from equiview.matching.descriptors import Compressor, match
+from equiview.matching.descriptors import Compressor, Expectation, match
 from equiview.matching.features import Features
-from equiview.matching.linking import Pair
+from equiview.matching.linking import FIRM, Pair
 from equiview.matching.retrieval import likeness
-from equiview.parallel import thread_stream
+from equiview.parallel import thread_map, thread_stream
 from equiview.progress import stage
 from equiview.tracks import Tracks
 
 _NEAREST = 5  # Partners that every photo is tried with.
 _ENOUGH = 4  # Verified partners, below which a photo keeps looking.
 _ROUNDS = 4
+_GUIDED = 3  # Partners that an overlap suggests for each photo, and as many again that would close a loop.
 _SMALL = 8  # Sets up to this size are matched exhaustively.
 
 
@@ -29,11 +30,11 @@ class MatchGraph:
     def __init__(self, features: Sequence[Features]) -> None:
         self._features, self._compress, count = list(features), Compressor(features), len(features)
         self._vectors = list(thread_stream(lambda each: self._compress(each.descriptors), features))
-        self._scores = likeness(self._vectors)
+        self.scores = likeness(self._vectors)
         self._tried = np.eye(count, dtype=bool)
         self._pairs: dict[tuple[int, int], Pair] = {}  # Their matches count from each photo's first keypoint.
         everyone = np.ones(count, bool)
-        self._explore(self._likeliest(everyone, count if count <= _SMALL else _NEAREST) | spanning_edges(self._scores))
+        self._explore(self._likeliest(everyone, count if count <= _SMALL else _NEAREST) | spanning_edges(self.scores))
 
     def table(self) -> tuple[Tracks, list[Pair]]:
         """All keypoints as one table, in which each is a point of its own, and the verified pairs that tie its rows."""
@@ -45,6 +46,13 @@ class MatchGraph:
             replace(pair, matches=pair.matches + starts[list(views)]) for views, pair in sorted(self._pairs.items())
         ]
         return Tracks(view, np.arange(len(view)), xy, weight), pairs
+
+    def strengths(self) -> Floats:
+        """How many verified matches each two photos have, (photos, photos)."""
+        counts = np.zeros_like(self.scores)
+        for (a, b), pair in self._pairs.items():
+            counts[a, b] = counts[b, a] = len(pair.inliers)
+        return counts
 
     def partners(self, photos: Bools, count: int) -> Bools:
         """Which photos are among the `count` that look most like one of `photos`."""
@@ -61,6 +69,26 @@ class MatchGraph:
             del self._pairs[views]
         self._explore(wanted)
 
+    def follow(self, overlap: Floats, expect: Callable[[int, int, Floats], Expectation]) -> None:
+        """Match the pairs that `overlap` most and are not yet firm. `expect(a, b, xy)` takes `a`'s pixels into `b`."""
+        firm = sparse.csr_array(self.strengths() >= FIRM)
+        wanted = best_in_rows(overlap, overlap > 0, _GUIDED)
+        wanted |= best_in_rows(overlap, (overlap > 0) & ~(firm + firm @ firm).toarray(), _GUIDED)
+        wanted = (wanted | wanted.T) & ~firm.toarray()
+
+        def attempt(views: list[int]) -> Pair | None:
+            a, b = views
+            # A guide that has drifted, as around a loop, would hide the matches.
+            plain = self._pairs.get((a, b)) if self._tried[a, b] else self._verify(a, b)
+            if plain and len(plain.inliers) >= FIRM:
+                return plain
+            guided = self._verify(a, b, expect(a, b, self._features[a].xy))
+            return max(filter(None, (plain, guided)), key=lambda pair: len(pair.inliers), default=None)
+
+        found = thread_map(attempt, np.argwhere(np.triu(wanted, 1)).tolist(), "Guided matching")
+        self._pairs |= {(pair.first, pair.second): pair for pair in found if pair}
+        self._tried |= wanted
+
     def _explore(self, wanted: Bools) -> None:
         with stage("Matching", 0) as progress:
             for _ in range(_ROUNDS):
@@ -68,15 +96,15 @@ class MatchGraph:
                 self._tried |= wanted
                 candidates = np.argwhere(np.triu(wanted)).tolist()
                 progress.total = progress.done + len(candidates)
-                for pair in thread_stream(lambda views: self._verify(*views), candidates):
+                for pair in thread_stream(lambda views: self._verify(views[0], views[1]), candidates):
                     if pair:
                         self._pairs[pair.first, pair.second] = pair
                     progress.advance()
                 wanted = self._missing()
 
-    def _verify(self, a: int, b: int) -> Pair | None:
+    def _verify(self, a: int, b: int, guide: Expectation | None = None) -> Pair | None:
         first, second = self._features[a], self._features[b]
-        matches = match(first, second, self._vectors[a], self._vectors[b])
+        matches = match(first, second, self._vectors[a], self._vectors[b], guide)
         # A watermark, a date stamp or dirt on the lens stays put; in a near copy of a photo, much more does.
         moved = np.linalg.norm(first.xy[matches[:, 0]] - second.xy[matches[:, 1]], axis=1) > first.pixel / 4
         matches = matches if np.sum(~moved) > 0.2 * len(first.xy) else matches[moved]
@@ -85,17 +113,15 @@ class MatchGraph:
 
     def _missing(self) -> Bools:
         """Untried pairs that would close a loop, join two groups, or give a lonely photo more partners."""
-        linked, scores, untried = np.eye(len(self._scores), dtype=bool), self._scores, ~self._tried
-        for a, b in self._pairs:
-            linked[a, b] = linked[b, a] = True
+        linked, scores, untried = self.strengths() + np.eye(len(self.scores)) > 0, self.scores, ~self._tried
         steps = sparse.csr_array(linked)
         hopeful = (self._tried & ~linked).sum(1) < 2  # What scores below two failures would fail too.
-        shortcuts = _best(scores, untried & ~(steps @ steps).toarray() & hopeful[:, None], 1)
-        company = _best(scores, untried & (linked.sum(1) <= _ENOUGH)[:, None], 3)
+        shortcuts = best_in_rows(scores, untried & ~(steps @ steps).toarray() & hopeful[:, None], 1)
+        company = best_in_rows(scores, untried & (linked.sum(1) <= _ENOUGH)[:, None], 3)
         return shortcuts | company | spanning_edges(np.where(linked, 2 * scores.max() + 1, scores * untried))
 
     def _likeliest(self, photos: Bools, count: int) -> Bools:
-        return _best(self._scores, photos[:, None] & ~np.eye(len(photos), dtype=bool), count)
+        return best_in_rows(self.scores, photos[:, None] & ~np.eye(len(photos), dtype=bool), count)
 
 
 def spanning_edges(scores: Floats) -> Bools:
@@ -103,7 +129,7 @@ def spanning_edges(scores: Floats) -> Bools:
     return minimum_spanning_tree(sparse.csr_array(-np.triu(scores, 1))).toarray() != 0
 
 
-def _best(scores: Floats, allowed: Bools, count: int) -> Bools:
+def best_in_rows(scores: Floats, allowed: Bools, count: int) -> Bools:
     """In each row, the `count` allowed entries that score highest."""
     order: Ints = np.argsort(np.where(allowed, -scores, np.inf), axis=1, kind="stable")
     chosen = np.zeros_like(allowed)

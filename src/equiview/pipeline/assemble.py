@@ -70,9 +70,8 @@ def _report(capture: Capture, placement: Placement, views: list[View], sparse: S
     ]
     for index, view, count, total in zip(np.flatnonzero(placement.placed), views, counts, sums, strict=True):
         error = float(total / count) if count else None
-        rows[index] = replace(
-            rows[index], status="placed", name=view.name, lens=view.lens, points=int(count), error=error
-        )
+        row = replace(rows[index], status="placed", name=view.name, lens=view.lens)
+        rows[index] = replace(row, points=int(count), error=error, confirmed=bool(placement.confirmed[index]))
     rows += [PhotoReport(name, "skipped", reason) for name, reason in capture.skipped]
 
     warnings = list(placement.warnings)

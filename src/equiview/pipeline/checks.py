@@ -1,6 +1,7 @@
 """Refusals that come before the work."""
 
 import logging
+from numbers import Integral
 
 from equiview.capture import Capture
 from equiview.errors import InputError, ReconstructionError
@@ -9,13 +10,27 @@ from equiview.scene.report import some_of
 
 logger = logging.getLogger(__name__)
 
+_LEAST_WINDOW = 4
 _DEPTH_PIXELS = range(1_000, 20_000_001)
 _BYTES_PER_DEPTH_PIXEL = 17  # At the least: every picture, unchecked depth, depth and confidence is held at once.
 
 
-def check_choices(sparse: bool, depth_pixels: int | None, model: object, fast: bool, device: str | None) -> None:
-    if model is None and (fast or device):
-        raise InputError(f"--{'fast' if fast else 'device'} applies only to a network; add --model, or leave it out")
+def check_choices(
+    sparse: bool,
+    depth_pixels: int | None,
+    model: object,
+    fast: bool,
+    device: str | None,
+    window: int | None,
+    refine: bool,
+) -> None:
+    for option, chosen in {"fast": fast, "device": device, "window": window, "no-refine": not refine}.items():
+        if chosen and model is None:
+            raise InputError(f"--{option} applies only to a network; add --model, or leave it out")
+    if window is not None and not (isinstance(window, Integral) and window >= _LEAST_WINDOW):
+        raise InputError(
+            f"--window counts the views of one pass, {_LEAST_WINDOW} or more, and {window} is out of range"
+        )
     if depth_pixels is not None and sparse:
         raise InputError("--depth-pixels sizes the depth maps, which --sparse skips; leave one of them out")
     if depth_pixels is not None and not _DEPTH_PIXELS[0] <= depth_pixels <= _DEPTH_PIXELS[-1]:

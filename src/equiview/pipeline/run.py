@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
-from equiview.capture import Inputs, read_capture
+from equiview.capture import Capture, Inputs, read_capture
 from equiview.pipeline.assemble import build_scene
 from equiview.pipeline.checks import check_capture, check_choices, check_memory
 from equiview.pipeline.depths import with_given_depths
@@ -24,6 +24,8 @@ def reconstruct(
     model: PathLike | None = None,
     fast: bool = False,
     device: str | None = None,
+    window: int | None = None,
+    refine: bool = True,
     masks: PathLike | None = None,
     cameras: PathLike | None = None,
     focal: float | None = None,
@@ -35,7 +37,7 @@ def reconstruct(
     The options are those of `equiview reconstruct`. Raises `InputError` for unusable input, and
     `ReconstructionError` for photos that determine no sound scene.
     """
-    check_choices(sparse, depth_pixels, model, fast, device)
+    check_choices(sparse, depth_pixels, model, fast, device, window, refine)
     priors, stages = Priors(masks, cameras, focal, depths, distance), dict[Stage, None]()
     with watching(stages.setdefault):
         capture = read_capture(inputs, priors.folders)
@@ -44,24 +46,35 @@ def reconstruct(
             check_memory(capture, depth_pixels)
         capture = priors.attach(capture)
         known_distance = priors.find_distance(capture.photos)
-        if model is None:
-            from equiview.sfm import place_photos
-
-            scene = settle_frame(build_scene(capture, place_photos(capture.photos)), known_distance)
-            if not sparse:
-                from equiview.stereo import densify
-
-                scene = densify(with_given_depths(scene), depth_pixels)
-        else:
-            from equiview.pipeline.neural import reconstruct_with_network
-
-            scene = reconstruct_with_network(
-                capture, model=str(model), fast=fast, device=device or "auto", sparse=sparse, depth_pixels=depth_pixels
-            )
-            scene = settle_frame(scene, known_distance)
+        scene = _placed(capture, model, fast, device, window, refine)
+        scene = settle_frame(scene, known_distance)
+        scene = scene.without_depth() if sparse else _dense(scene, depth_pixels)
     for warning in scene.report.warnings:
         logger.warning(warning)
     return replace(scene, report=replace(scene.report, timings=_timings(stages)))
+
+
+def _placed(
+    capture: Capture, model: PathLike | None, fast: bool, device: str | None, window: int | None, refine: bool
+) -> Scene:
+    if model is None:
+        from equiview.sfm import place_photos
+
+        return build_scene(capture, place_photos(capture.photos))
+    from equiview.pipeline.neural import place_with, predictor
+
+    return place_with(predictor.NetworkPredictor(str(model), device or "auto", fast), capture, window, refine)
+
+
+def _dense(scene: Scene, depth_pixels: int | None) -> Scene:
+    """From the network's depth where the views carry it, and else by stereo."""
+    if scene.views[0].depth is None:
+        from equiview.stereo import densify
+
+        return densify(with_given_depths(scene), depth_pixels)
+    from equiview.pipeline.neural import fuse_maps
+
+    return fuse_maps(scene, depth_pixels)
 
 
 def _timings(stages: Iterable[Stage]) -> dict[str, float]:

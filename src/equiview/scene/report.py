@@ -18,7 +18,8 @@ class PhotoReport:
     lens: Camera | None = None  # Of the upright original, with its distortion.
     points: int = 0  # How many sparse points it sees,
     error: float | None = None  # and their mean reprojection error in pixels.
-    group: int | None = None  # Shared by photos that overlap each other but not the result; from 1.
+    group: int | None = None  # Shared by photos that overlap each other but not the rest; from 1.
+    confirmed: bool | None = None  # When placed: whether what the photos show bears its pose out.
 
 
 @dataclass(frozen=True)
@@ -38,11 +39,12 @@ class Report:
     up: Literal["photos", "gps", "given"] = "given"  # What +Z was told by; a given frame is left as it is.
     warnings: list[str] = field(default_factory=list)
     timings: dict[str, float] = field(default_factory=dict)  # Seconds by stage.
+    windows: list[list[str]] = field(default_factory=list)  # The sources that went through each pass of a network.
 
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Report":
         photos = [PhotoReport(**row | {"lens": row["lens"] and Camera(**row["lens"])}) for row in data["photos"]]
-        plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings")}
+        plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings", "windows") if key in data}
         return cls(photos=photos, scale=Scale(**data["scale"]), **plain)
 
 

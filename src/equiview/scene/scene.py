@@ -23,6 +23,18 @@ class SparsePoints:
     # Views are numbered like `Scene.views`, and positions are in the pixels of `View.image`.
     tracks: Tracks = field(default_factory=lambda: Tracks([], [], np.zeros((0, 2))))
 
+    @classmethod
+    def stacked(cls, parts: list["SparsePoints"]) -> "SparsePoints":
+        firsts = np.cumsum([0, *(len(part.points) for part in parts)])
+        tracks = [
+            replace(part.tracks, point=part.tracks.point + first) for part, first in zip(parts, firsts, strict=False)
+        ]
+        points, colors = (
+            np.concatenate([part.points for part in parts]),
+            np.concatenate([part.colors for part in parts]),
+        )
+        return cls(points, colors, Tracks.stacked(tracks))
+
     def errors(self, views: list[View]) -> Floats:
         """Each observation's distance in pixels from its point's projection."""
         rows, starts = group_rows(self.tracks.view, len(views))
@@ -78,6 +90,9 @@ class Scene:
         normals = None if self.normals is None else (self.normals @ motion.rotation.T).astype(self.normals.dtype)
         sparse = replace(self.sparse, points=motion.points(self.sparse.points))
         return replace(self, views=views, points=motion.points(self.points), normals=normals, sparse=sparse)
+
+    def without_depth(self) -> "Scene":
+        return replace(self, views=[replace(view, depth=None, confidence=None) for view in self.views])
 
     def save(self, folder: str | os.PathLike[str], *, overwrite: bool = False) -> None:
         """Write the result folder, whole or not at all. `overwrite` replaces an earlier result and nothing else."""

@@ -1,6 +1,6 @@
 """Bundle adjustment: a model, put to the solver and read back."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from equiview.mpe import BLOCK, Estimate, Problem, SolverOptions, solve
 from equiview.mpe.pinhole import Pinhole, block_poses, pose_blocks
 from equiview.sfm.lenses import LensBlocks
 from equiview.sfm.model import Model
+from equiview.sfm.scaffold import Bracing, Sightings
 from equiview.tracks import Tracks, group_rows, rank_within, sum_rows
 
 _LOSS_SCALE = 2.0  # Times the median error.
@@ -18,7 +19,7 @@ _OVERCOUNT = 10.0
 
 @dataclass(frozen=True, eq=False)
 class Bundle:
-    """The solver's problem for some points of a model. Lens blocks follow the pose blocks."""
+    """The solver's problem for some points of a model. Its blocks are poses, lenses, then a scaffold's."""
 
     model: Model
     lenses: LensBlocks
@@ -27,11 +28,13 @@ class Bundle:
     problem: Problem
     start: Estimate
     variance: float  # Of a weighted residual, allowing for the overcount.
+    bracing: Bracing | None
 
     @classmethod
     def of(cls, model: Model, per_view: int | None = None) -> "Bundle":
         """With `per_view`, only about that many observations of each view take part."""
-        seen = model.tracks[model.used if per_view is None else _thinned(model, per_view)]
+        rows = np.flatnonzero(model.used if per_view is None else _thinned(model, per_view))
+        seen = model.tracks[rows]
         first = np.diff(seen.point, prepend=-1) != 0
         points, views, lenses = seen.point[first], model.view_count, LensBlocks.of(model.lenses)
         pivots = _pivots(model, seen)
@@ -48,16 +51,25 @@ class Bundle:
         free = np.vstack([np.repeat(moving[:, None], BLOCK, 1), lenses.free()])
         ties = np.vstack([np.arange(poses.size).reshape(-1, BLOCK), poses.size + lenses.ties()])
         problem = Problem([pinhole], free, lenses.prior(views, variance), ties)
-        return cls(model, lenses, points, pivots, problem, start, variance)
+        if not model.scaffold:
+            return cls(model, lenses, points, pivots, problem, start, variance, None)
+        bracing = Bracing(model.scaffold, problem, start, pivots, median**2, _sightings(model, rows, first))
+        return cls(model, lenses, points, pivots, bracing.problem, bracing.start, variance, bracing)
+
+    @property
+    def lens_blocks(self) -> slice:
+        return slice(self.model.view_count, self.model.view_count + len(self.lenses.lenses))
 
     def model_at(self, estimate: Estimate) -> Model:
         """The model with these values. Points that took no part are forgotten until it is next triangulated."""
         model, views = self.model, self.model.view_count
         poses = np.where(model.placed[:, None, None], block_poses(estimate.blocks[:views], self.pivots), np.nan)
         points = np.full_like(model.points, np.nan)
-        points[self.points] = estimate.points
+        points[self.points] = estimate.points[: len(self.points)]
         used = model.used & np.isfinite(points[model.tracks.point, 0])
-        return Model(self.lenses.of_views(estimate.blocks[views:]), poses, model.tracks, points, used, model.held)
+        lenses = self.lenses.of_views(estimate.blocks[self.lens_blocks])
+        scaffold = self.bracing.scaffold_at(estimate) if self.bracing else None
+        return Model(lenses, poses, model.tracks, points, used, model.held, scaffold)
 
 
 def adjust(model: Model, steps: int, per_view: int | None = None, tolerance: float = 1e-3) -> Model:
@@ -70,7 +82,7 @@ def adjust(model: Model, steps: int, per_view: int | None = None, tolerance: flo
 
 def errors(model: Model) -> Floats:
     """The reprojection error of each used observation, in units of its noise."""
-    bundle = Bundle.of(model)
+    bundle = Bundle.of(replace(model, scaffold=None))
     (pinhole,) = bundle.problem.perspectives
     return pinhole.errors(bundle.start) * np.sqrt(pinhole.weight)
 
@@ -86,7 +98,16 @@ def _pivots(model: Model, seen: Tracks) -> Floats:
     points = model.points[seen.point]
     nearness = 1 / np.sum((points - model.world_from_camera[seen.view, :3, 3]) ** 2, axis=1)
     sums = sum_rows(seen.view, nearness[:, None] * points, model.view_count)
-    return sums / np.maximum(np.bincount(seen.view, nearness, model.view_count), 1e-300)[:, None]
+    totals = np.bincount(seen.view, nearness, model.view_count)[:, None]
+    return np.divide(sums, totals, out=np.nan_to_num(model.world_from_camera[:, :3, 3]), where=totals > 0)
+
+
+def _sightings(model: Model, rows: Ints, first: Bools) -> Sightings:
+    """One of the observations `rows` for each point, from its views by turns. `first` marks where points start."""
+    starts = np.flatnonzero(first)
+    point = np.arange(len(starts))
+    chosen = replace(model, tracks=model.tracks[rows[starts + point % np.diff(starts, append=len(rows))]])
+    return Sightings(chosen.tracks.view, point, chosen.places(), chosen.rays())
 
 
 def _thinned(model: Model, per_view: int) -> Bools:

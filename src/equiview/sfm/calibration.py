@@ -66,7 +66,7 @@ def _fit_supported_terms(model: Model) -> Model:
 def _deviations(bundle: Bundle) -> Floats:
     """The standard deviation (lenses, terms) of each lens term, with all else free; 0 for a fixed one."""
     layout = Layout(bundle.problem, bundle.start)
-    unknown = layout.unknown[bundle.model.view_count :]
+    unknown = layout.unknown[bundle.lens_blocks]
     deviations = np.zeros(unknown.shape)
     if (unknown >= 0).any():
         distinct, position = np.unique(unknown[unknown >= 0], return_inverse=True)

@@ -19,7 +19,7 @@ from equiview.sfm.resection import prune, resect
 from equiview.sfm.start import start_poses
 from equiview.tracks import Tracks
 
-_PER_VIEW = 300  # Observations per view that suffice until the final adjustment.
+PER_VIEW = 300  # Observations per view that suffice until the final adjustment.
 _STARTS = 3
 _PROBE = 20  # Views.
 _MISFIT = 3.0  # Times the typical view's error.
@@ -49,8 +49,14 @@ def map_through(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) ->
     model = _started(lenses, keypoints, pairs)
     if not model.used.any():
         return model
-    tracks = link(keypoints, _agreeing_matches(model, keypoints, pairs))
+    tracks = link(keypoints, agreeing_matches(model, keypoints, pairs))
     return grow(_without_misfits(model).triangulated(2 * FITS, tracks))
+
+
+def tighten(model: Model) -> Model:
+    """From a start that misses its observations by many times their noise to a model that fits them."""
+    model = adjust(model, 8, PER_VIEW, 1e-2).triangulated(4 * FITS)
+    return adjust(model.freeing(LensTerm.K1), 12, PER_VIEW, 3e-3).triangulated()
 
 
 def grow(model: Model) -> Model:
@@ -62,7 +68,7 @@ def grow(model: Model) -> Model:
         grown = grown.without(tries > 2)  # Views that are placed and dropped, over and over.
         if (grown.placed == model.placed).all():
             return model
-        model = prune(adjust(grown.triangulated(2 * FITS), 5, _PER_VIEW).triangulated())
+        model = prune(adjust(grown.triangulated(2 * FITS), 5, PER_VIEW).triangulated())
 
 
 def finish(model: Model) -> Model:
@@ -70,7 +76,7 @@ def finish(model: Model) -> Model:
     for _ in range(_LAST_ROUNDS):
         if not model.used.any():
             break
-        before, model = model, adjust(model, 8, 5 * _PER_VIEW, 5e-4)
+        before, model = model, adjust(model, 8, 5 * PER_VIEW, 5e-4)
         model = model.triangulated(max(FITS, 5 * float(np.median(errors(model)))))
         # Where a walk turns on the spot, its two halves can slide a long way at almost no change in cost.
         if shift(before, model) < _SETTLED:
@@ -115,8 +121,7 @@ def _started(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Mo
     if not matches:
         return model
     model = replace(model, world_from_camera=poses).triangulated(20 * FITS, link(keypoints, matches))
-    model = adjust(model, 8, _PER_VIEW, 1e-2).triangulated(4 * FITS)
-    return prune(adjust(model.freeing(LensTerm.K1), 12, _PER_VIEW, 3e-3).triangulated())
+    return prune(tighten(model))
 
 
 def _without_misfits(model: Model) -> Model:
@@ -125,8 +130,8 @@ def _without_misfits(model: Model) -> Model:
     return model.without((misses > _MISFIT * np.nanmedian(misses)) & (misses > FITS / 4))
 
 
-def _agreeing_matches(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> list[Ints]:
-    """Verify matches again, by the model wherever it has both views. Pairs that it contradicts are dropped whole."""
+def agreeing_matches(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> list[Ints]:
+    """Verify matches again, by the model wherever it has both views. A pair that it contradicts keeps none."""
     table = replace(model, tracks=keypoints)
     rays, noise, placed, agreeing = table.rays(), table.ray_noise(), model.placed, []
     camera_from_world = invert_poses(model.world_from_camera)
@@ -137,6 +142,5 @@ def _agreeing_matches(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) ->
         motion, (a, b) = camera_from_world[pair.second] @ model.world_from_camera[pair.first], pair.matches.T
         misses = epipolar_errors(essential(motion[:3, :3], motion[:3, 3]), rays[a], rays[b])
         fits = misses < 2 * TOLERANCE * np.maximum(noise[a], noise[b])
-        if fits.sum() >= 0.4 * pair.epipolar.inliers.sum():
-            agreeing.append(pair.matches[fits])
+        agreeing.append(pair.matches[fits & (fits.sum() >= 0.4 * len(pair.inliers))])
     return agreeing

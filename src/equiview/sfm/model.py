@@ -5,9 +5,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
-from equiview.geometry import unit
+from equiview.geometry import Similarity, angle_between, transform_points, unit
 from equiview.mpe.pinhole import LensTerm
 from equiview.sfm.lenses import Lens, LensBlocks
+from equiview.sfm.maps import cells_at
+from equiview.sfm.scaffold import Scaffold
 from equiview.sfm.triangulation import triangulate
 from equiview.tracks import Tracks, sum_rows
 
@@ -28,6 +30,7 @@ class Model:
     points: Floats  # (points, 3); NaN while a point is not placed.
     used: Bools  # The observations that fit, of placed points in placed views.
     held: Bools  # The views whose poses the user gave. They never move.
+    scaffold: Scaffold | None = None  # A network's point maps, which hold the views that tracks do not.
 
     @classmethod
     def unplaced(cls, lenses: list[Lens], tracks: Tracks) -> "Model":
@@ -64,10 +67,14 @@ class Model:
         focals = np.array([lens.camera.fx for lens in self.lenses])
         return 1 / (np.sqrt(self.tracks.weight) * focals[self.tracks.view])
 
+    def places(self) -> Floats:
+        """Each observation's position over its picture's sides."""
+        sizes = np.array([(lens.camera.width, lens.camera.height) for lens in self.lenses])
+        return self.tracks.xy / sizes[self.tracks.view]
+
     def cells(self, side: int) -> Ints:
         """For each observation, a number for its view and its cell in a grid of `side` by `side`."""
-        sizes = np.array([(lens.camera.width, lens.camera.height) for lens in self.lenses])[self.tracks.view]
-        column, row = np.clip(side * self.tracks.xy / sizes, 0, side - 1).astype(np.int64).T
+        column, row = np.clip(side * self.places(), 0, side - 1).astype(np.int64).T
         return (self.tracks.view * side + row) * side + column
 
     def parallax(self) -> Floats:
@@ -91,7 +98,21 @@ class Model:
         model = replace(model, points=points, used=used)
         used = used.copy()
         used[rows] &= model.parallax()[point] > _LEAST_PARALLAX * noise
-        return model.using(used)
+        model = model.using(used)
+        return model.lifted(tolerance * model.ray_noise()) if model.scaffold else model
+
+    def lifted(self, tolerance: Floats | float) -> "Model":
+        """Put the points that have no place at the scaffold's depth, with the rays that miss by under `tolerance`."""
+        assert self.scaffold
+        rows = np.flatnonzero(np.isnan(self.points[self.tracks.point, 0]) & self.placed[self.tracks.view])
+        view, point = self.tracks.view[rows], self.tracks.point[rows]
+        poses, depth = self.world_from_camera[view], self.scaffold.own.depth[view, cells_at(self.places()[rows])]
+        guesses = transform_points(poses, self.rays()[rows] * depth[:, None])
+        points, used = self.points.copy(), self.used.copy()
+        points[point] = sum_rows(point, guesses, len(points))[point] / np.bincount(point)[point, None]
+        misses = angle_between(guesses - poses[:, :3, 3], points[point] - poses[:, :3, 3])
+        used[rows] = misses < np.broadcast_to(tolerance, len(used))[rows]
+        return replace(self, points=points).using(used)
 
     def using(self, used: Bools) -> "Model":
         """Use only these observations, and forget the points that are left with fewer than two."""
@@ -102,5 +123,14 @@ class Model:
         return replace(self, lenses=[replace(lens, free=lens.free.union(terms)) for lens in self.lenses])
 
     def without(self, views: Bools) -> "Model":
-        poses = np.where(views[:, None, None], np.nan, self.world_from_camera)
-        return replace(self, world_from_camera=poses).using(self.used & ~views[self.tracks.view])
+        """Take the poses from these views. Those that the scaffold holds lose their observations instead."""
+        loosened = views & (self.scaffold.holds() if self.scaffold else False)
+        poses = np.where((views & ~loosened)[:, None, None], np.nan, self.world_from_camera)
+        kept, used = ~loosened[self.tracks.view], self.used & ~views[self.tracks.view]
+        return replace(self, world_from_camera=poses, tracks=self.tracks[kept]).using(used[kept])
+
+    def moved(self, motion: Similarity) -> "Model":
+        poses, points = motion.poses(self.world_from_camera), motion.points(self.points)
+        return replace(
+            self, world_from_camera=poses, points=points, scaffold=self.scaffold and self.scaffold.moved(motion)
+        )

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import poselib
 
-from equiview.arrays import Floats
+from equiview.arrays import Bools, Floats
 from equiview.geometry import invert_poses, make_poses
 from equiview.geometry.two_view import IDEAL_CAMERA
 from equiview.matching.linking import FIRM
@@ -53,14 +53,7 @@ def resect(model: Model) -> Model:
 def prune(model: Model) -> Model:
     """Drop the views that fit too few points, and all but the largest set that points hold together."""
     while True:
-        lengths = model.track_lengths()[model.tracks.point]
-        # An observation of a point that two other views have placed either confirms a pose or tells against it.
-        used, confirming, opposing = (
-            np.bincount(model.tracks.view[rows], minlength=model.view_count)
-            for rows in (model.used, model.used & (lengths >= 3), ~model.used & (lengths >= 2))
-        )
-        sound = (used >= FIRM) | ((used >= _LEAST_POINTS) & (confirming >= _LEAST_CONFIRMING))
-        sound &= opposing <= 0.8 * confirming + _LEAST_CONFIRMING
+        sound = borne_out(model)
         seen = model.tracks[model.used & sound[model.tracks.view]]
         together = np.flatnonzero(np.diff(seen.point) == 0)
         labels = components(np.column_stack([seen.view[together], seen.view[together + 1]]), model.view_count)
@@ -68,6 +61,18 @@ def prune(model: Model) -> Model:
         if (sound == model.placed).all():
             return model
         model = model.without(~sound)
+
+
+def borne_out(model: Model) -> Bools:
+    """The views that fit enough points, and that too few tell against."""
+    lengths = model.track_lengths()[model.tracks.point]
+    # An observation of a point that two other views have placed either confirms a pose or tells against it.
+    used, confirming, opposing = (
+        np.bincount(model.tracks.view[rows], minlength=model.view_count)
+        for rows in (model.used, model.used & (lengths >= 3), ~model.used & (lengths >= 2))
+    )
+    enough = (used >= FIRM) | ((used >= _LEAST_POINTS) & (confirming >= _LEAST_CONFIRMING))
+    return enough & (opposing <= 0.8 * confirming + _LEAST_CONFIRMING)
 
 
 class _Fit(NamedTuple):

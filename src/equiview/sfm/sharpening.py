@@ -42,11 +42,8 @@ def sharpened_tracks(model: Model, album: Album, pictures: Ints) -> Tracks:
         own = seen[rows[starts[view] : starts[view + 1]]]
         return _follow(view, own, neighbours[shared[view, neighbours] > 0], frames, album, pictures)
 
-    parts = thread_map(of_view, np.flatnonzero(np.diff(starts)).tolist(), "Sharpening tracks")
-    view, point, xy, weight = (
-        np.concatenate([getattr(part, name) for part in parts]) for name in Tracks.__annotations__
-    )
-    return Tracks(view, point, xy, weight)[np.argsort(point, kind="stable")]
+    tracks = Tracks.stacked(thread_map(of_view, np.flatnonzero(np.diff(starts)).tolist(), "Sharpening tracks"))
+    return tracks[np.argsort(tracks.point, kind="stable")]
 
 
 @dataclass(frozen=True, eq=False)

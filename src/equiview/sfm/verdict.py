@@ -58,7 +58,8 @@ def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
     reasons = {view: reason(view) for view in np.flatnonzero(~placed).tolist()}
     tracks = model.tracks[model.used]
     cameras = [lens.camera for lens in model.lenses]
-    return Placement(cameras, model.world_from_camera, model.points, tracks, reasons, sorted(groups, key=len)[::-1])
+    confirmed, groups = np.bincount(tracks.view, minlength=model.view_count) > 0, sorted(groups, key=len)[::-1]
+    return Placement(cameras, model.world_from_camera, model.points, tracks, confirmed, reasons, groups)
 
 
 def _widest(model: Model, pairs: Sequence[Pair]) -> list[Pair]:

@@ -1,86 +1,76 @@
-"""From the views' maps to a scene like the geometric route's."""
+"""The network's depth, brought into a placed scene: in each view's own pixels, and in agreement with its points."""
 
-import math
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
-from equiview.capture import Capture
+from equiview.arrays import Bools, Ints
 from equiview.errors import ReconstructionError
-from equiview.geometry import Similarity
+from equiview.geometry import invert_poses, transform_points
 from equiview.parallel import thread_map
-from equiview.pipeline.assemble import build_scene
-from equiview.pipeline.depths import depth_ratios, with_given_depths
-from equiview.pipeline.neural.maps import ViewMap, resize_depth
-from equiview.pipeline.neural.placing import AGREEMENT, agreed_points, in_given_frame, share_lenses
-from equiview.placement import Placement
+from equiview.pipeline.neural.maps import ViewMap, depth_of
+from equiview.pipeline.neural.rescaling import rescaled
+from equiview.pipeline.neural.surface import with_agreed_points
 from equiview.scene import Scene, View
 from equiview.scene.report import some_of
-from equiview.stereo import fuse
-from equiview.tracks import Tracks
+from equiview.tracks import group_rows
 
-_DEPTH_PIXELS = 1920 * 1080  # Depth maps are as large as their photos, up to this size.
 _LEAST_SHARED_POINTS = 20
 
 
-def scene_from_maps(capture: Capture, maps: list[ViewMap], sparse: bool, depth_pixels: int | None) -> Scene:
-    """The scene of one map per photo. The order of the maps settles ties, so it must come from their content."""
-    if not any(view_map.depth.any() for view_map in maps):
+def with_maps(scene: Scene, maps: list[ViewMap], map_of_view: Ints) -> Scene:
+    """Give each view its map. Their order settles ties, so it must come from their content."""
+    tracks = scene.sparse.tracks
+    rows, starts = group_rows(tracks.view, len(scene.views))
+    tracked = np.diff(starts) > 0
+
+    def fit(index: int) -> View | None:
+        view = _in_own_pixels(scene.views[index], maps[map_of_view[index]])
+        seen = tracks[rows[starts[index] : starts[index + 1]]]
+        local = transform_points(invert_poses(view.world_from_camera), scene.sparse.points[seen.point])
+        depth = rescaled(depth_of(view), seen.xy / (view.camera.width, view.camera.height), local[:, 2])
+        return None if depth is None else replace(view, depth=depth)
+
+    fitted = thread_map(fit, range(len(scene.views)), "Fitting depth")
+    refuted = np.array([view is None or not depth_of(view).any() for view in fitted]) & tracked
+    if refuted.sum() > tracked.sum() / 2:
+        return _warned(scene, "the photos do not bear out the network's depth, so depth comes from them alone")
+    if not any(view and depth_of(view).any() for view in fitted):
         raise ReconstructionError(
             "the network finds no surface in these photos: every pixel is doubtful, masked or on an edge; "
             "check the model, or reconstruct without it"
         )
-    moved, warnings = in_given_frame(maps)
-    maps = moved or maps
-    scene = build_scene(capture, _placement(capture, maps, warnings))
-    # Tracks are projections, not matches, so their error is nil and says nothing.
-    rows = [replace(row, error=None) for row in scene.report.photos]
-    scene = replace(scene, report=replace(scene.report, photos=rows, error=None))
-    if sparse:
-        return scene
+    nothing = np.zeros((2, 2), np.float32)
+    views = [
+        new or replace(old, depth=nothing, confidence=nothing) for new, old in zip(fitted, scene.views, strict=True)
+    ]
+    scene = with_agreed_points(replace(scene, views=views), ~tracked, np.argsort(map_of_view, kind="stable"))
 
-    unit = float(np.median(list(ratios.values()))) if not moved and (ratios := depth_ratios(scene)) else 1.0
-    scene = with_given_depths(scene.moved(Similarity(unit, np.eye(3), np.zeros(3))))
-    own_map = {view_map.framing.view.photo: view_map for view_map in maps}
-
-    def with_depth(view: View, pixels: int) -> View:
-        return _with_depth(view, own_map[view.photo], unit, min(pixels, depth_pixels or _DEPTH_PIXELS))
-
-    # Enlarged maps would only make more points of the same information.
-    coarse = thread_map(lambda view: with_depth(view, own_map[view.photo].depth.size), scene.views)
-    fused = fuse(replace(scene, views=coarse), tolerance=AGREEMENT)
-    views = thread_map(lambda view: with_depth(view, view.camera.width * view.camera.height), scene.views)
-    return replace(fused, views=views)
+    bent = np.array([maps[index].focal is None for index in map_of_view])
+    alone = np.bincount(scene.sparse.tracks.view, minlength=len(views)) < _LEAST_SHARED_POINTS
+    return _warned(
+        scene,
+        *_naming(views, refuted, "the photos do not bear out the network's depth for {}, so it is left out"),
+        *_naming(
+            views, bent & ~tracked, "the network's points fit no camera for {}; do not trust their depth or poses"
+        ),
+        *_naming(views, alone & ~tracked, "no other view bears out the depth of {}, so their poses may be wrong"),
+    )
 
 
-def _placement(capture: Capture, maps: list[ViewMap], warnings: list[str]) -> Placement:
-    lenses = share_lenses(maps)
-    points, tracks = agreed_points(maps, lenses)
-    number = {photo: index for index, photo in enumerate(capture.photos)}
-    photo_of = np.array([number[view_map.framing.view.photo] for view_map in maps])
-    tracks, map_of = Tracks(photo_of[tracks.view], tracks.point, tracks.xy), np.argsort(photo_of)
-
-    shared = np.bincount(tracks.view, minlength=len(maps))
-    if bent := [photo.name for photo, index in zip(capture.photos, map_of, strict=True) if maps[index].focal is None]:
-        warnings.append(f"the network's points fit no camera for {some_of(bent)}; do not trust their depth or poses")
-    if alone := [
-        photo.name for photo, count in zip(capture.photos, shared, strict=True) if count < _LEAST_SHARED_POINTS
-    ]:
-        warnings.append(f"no other view bears out the depth of {some_of(alone)}, so their poses may be wrong")
-    poses = np.array([maps[index].world_from_camera for index in map_of])
-    return Placement([lenses[index] for index in map_of], poses, points, tracks, warnings=warnings)
+def _in_own_pixels(view: View, view_map: ViewMap) -> View:
+    """A given lens was undone before the network ran; one that was found since is undone now."""
+    depth, confidence = view_map.depth, view_map.confidence
+    if not view_map.framing.view.photo.camera:
+        shrink = depth.shape[1] / view.lens.width, depth.shape[0] / view.lens.height
+        size = max(1, round(shrink[0] * view.camera.width)), max(1, round(shrink[1] * view.camera.height))
+        depth, confidence = view.resample(depth, *size), view.resample(confidence, *size)
+    return replace(view, depth=depth, confidence=confidence)
 
 
-def _with_depth(view: View, view_map: ViewMap, unit: float, pixels: int) -> View:
-    """The view with maps of about that many pixels. Depth that it was given prevails."""
-    scale = math.sqrt(pixels / (view.camera.width * view.camera.height))
-    size = max(1, round(scale * view.camera.width)), max(1, round(scale * view.camera.height))
-    depth = resize_depth(view_map.depth, *size) * unit
-    confidence = cv2.resize(view_map.confidence, size, interpolation=cv2.INTER_NEAREST_EXACT)
-    if (given := view.depth) is not None:
-        given = resize_depth(given, *size)
-        depth, confidence = np.where(given > 0, given, depth), np.maximum(confidence, given > 0)
-    if (mask := view.mask_at(*size)) is not None:
-        depth, confidence = depth * mask, confidence * mask
-    return replace(view, depth=depth, confidence=np.asarray(confidence, np.float32))
+def _naming(views: list[View], which: Bools, message: str) -> list[str]:
+    return [message.format(some_of(sorted(views[i].name for i in np.flatnonzero(which))))] if which.any() else []
+
+
+def _warned(scene: Scene, *warnings: str) -> Scene:
+    return replace(scene, report=replace(scene.report, warnings=[*scene.report.warnings, *warnings]))

@@ -35,14 +35,14 @@ class Framing:
         return replace(self.camera, cx=self.camera.cx + left, cy=self.camera.cy + top).matrix
 
     def image(self) -> Pixels:
-        return self._to_canvas(self.view.image_at(*self._size), _BARS)
+        return self.to_canvas(self.view.image_at(*self._size), _BARS)
 
     def given_depth(self) -> Floats:
         """The user's depth map on the canvas; 0 where there is none."""
         depth = self.view.photo.depth()
         if depth is None:
             return np.zeros(self.canvas[::-1], np.float32)
-        return self._to_canvas(self.view.resample(depth, *self._size), 0)
+        return self.to_canvas(self.view.resample(depth, *self._size), 0)
 
     def mask(self) -> Bools | None:
         return self.view.mask_at(*self._size)
@@ -52,7 +52,7 @@ class Framing:
         left, top = self._corner
         return _paste(values, self._size, (-left, -top), fill)
 
-    def _to_canvas(self, values: np.ndarray, fill: object) -> np.ndarray:
+    def to_canvas(self, values: np.ndarray, fill: object) -> np.ndarray:
         return _paste(values, self.canvas, self._corner, fill)
 
     @property

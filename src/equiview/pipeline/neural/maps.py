@@ -10,6 +10,8 @@ from scipy.special import expit
 from equiview.arrays import Bools, Floats
 from equiview.geometry import Camera, unit
 from equiview.pipeline.neural.framing import Framing
+from equiview.scene import View
+from equiview.sfm.maps import SIDE, cell_centres
 
 _LEAST_CONFIDENCE = 0.1
 _DEPTH_STEP = 0.03  # Of the depth, within 3×3 pixels.
@@ -25,13 +27,12 @@ class ViewMap:
     """The maps cover the field of `framing.view`, on the grid of `framing.camera`."""
 
     framing: Framing
-    world_from_camera: Floats
     depth: Floats  # 0 where it is doubtful, masked or on an edge.
     confidence: Floats
     focal: float | None  # In the view's full-size pixels; None if the rays fit no pinhole camera.
 
     @classmethod
-    def from_canvas(cls, framing: Framing, pose: Floats, local_points: Floats, logits: Floats) -> "ViewMap":
+    def from_canvas(cls, framing: Framing, local_points: Floats, logits: Floats) -> "ViewMap":
         """From the network's point map (H, W, 3) and confidence logits (H, W)."""
         points, confidence = framing.from_canvas(local_points, np.nan), expit(framing.from_canvas(logits, -np.inf))
         usable = np.isfinite(points).all(-1) & (points[..., 2] > 0)
@@ -42,7 +43,24 @@ class ViewMap:
             kept &= mask
         depth, confidence = (np.where(kept, values, 0).astype(np.float32) for values in (points[..., 2], confidence))
         full_size = None if focal is None else focal * framing.view.camera.width / framing.camera.width
-        return cls(framing, pose.astype(np.float64), depth, confidence, full_size)
+        return cls(framing, depth, confidence, full_size)
+
+
+def coarse_map(framing: Framing, local_points: Floats, logits: Floats) -> Floats:
+    """Depth and confidence (2, cells) over the original photo. Where depth is unknown it is typical, and unsure."""
+    lens, grid = framing.view.lens, framing.camera
+    pixels = grid.project(lens.rays(cell_centres(np.arange(SIDE**2)) * (lens.width, lens.height)))
+    column, row = np.clip(pixels, 0, (grid.width - 1, grid.height - 1)).astype(int).T
+    depth = framing.from_canvas(local_points[..., 2], np.nan)[row, column].astype(np.float64)
+    confidence = expit(framing.from_canvas(logits, -np.inf)[row, column])
+    known = np.isfinite(depth) & (depth > 0) & np.isfinite(confidence)
+    return np.where(known, [depth, confidence], [[np.median(depth[known]) if known.any() else 1], [0]])
+
+
+def depth_of(view: View) -> Floats:
+    """Of a view that is known to carry a map."""
+    assert view.depth is not None
+    return view.depth
 
 
 def find_edges(points: Floats, valid: Bools) -> Bools:

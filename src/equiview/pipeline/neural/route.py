@@ -1,72 +1,53 @@
-"""One pass of a network over all photos."""
+"""From photos to placed views with depth: windows, the network, the join, and refinement."""
 
-import hashlib
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from equiview.capture import Capture, Photo
-from equiview.errors import InputError, ReconstructionError
-from equiview.parallel import thread_map
-from equiview.pi3 import PATCH, Network, load_network
-from equiview.pi3.predict import predict
-from equiview.pipeline.neural.assemble import scene_from_maps
-from equiview.pipeline.neural.framing import Framing, frame_photos
-from equiview.pipeline.neural.maps import ViewMap
+from equiview import joining
+from equiview.capture import Capture
+from equiview.matching.graph import MatchGraph
+from equiview.parallel import blas_threads
+from equiview.pipeline.assemble import build_scene
+from equiview.pipeline.neural.assemble import with_maps
+from equiview.pipeline.neural.framing import frame_photos
+from equiview.pipeline.neural.passes import Predictor, run_windows
 from equiview.progress import stage
 from equiview.scene import Scale, Scene
-
-_FULL_SIZE_VIEWS = 128  # The most in one pass without CUDA, where memory runs out without a catchable error.
-
-
-def reconstruct_with_network(
-    capture: Capture, *, model: str, fast: bool, device: str, sparse: bool, depth_pixels: int | None
-) -> Scene:
-    """The network's own answer as a scene: in the given frame if there is one, and otherwise in the network's."""
-    with stage("Loading the network"):
-        network = load_network(model, device, "fast" if fast else "auto")
-    metric, maps = network.config.extended, predict_maps(network, capture.photos)
-    del network
-    scene = scene_from_maps(capture, maps, sparse, depth_pixels)
-    scale = Scale("network", "metres, roughly, as the network estimates them") if metric else Scale()
-    return replace(scene, report=replace(scene.report, route=Path(model).absolute().name, scale=scale))
+from equiview.sfm.pictures import Pictures
 
 
-def predict_maps(network: Network, photos: list[Photo]) -> list[ViewMap]:
-    """A map for every photo, in an order that depends only on their content."""
-    config = network.config
-    limit = _FULL_SIZE_VIEWS * 255_000 * 1024 // (config.pixels * config.width)
-    if network.device.type != "cuda" and len(photos) > limit:
-        raise InputError(
-            f"{len(photos)} views are more than the {limit} that this network takes without a CUDA GPU; "
-            "use fewer, or leave out the model"
-        )
-    framings = frame_photos(photos, config.pixels, PATCH)
-    images = thread_map(Framing.image, framings, "Preparing photos")
-    order = sorted(range(len(photos)), key=lambda index: hashlib.sha256(images[index].data).digest())
-    framings = [framings[index] for index in order]
-    found = predict(network, np.stack([images[index] for index in order]), _hints(framings) if config.extended else {})
+def place_with(predictor: Predictor, capture: Capture, window: int | None, refine: bool) -> Scene:
+    """A scene whose views carry the network's depth, at its size; or none, where the photos have overruled it."""
+    size = predictor.window(len(capture.photos), window)
+    with blas_threads(1):
+        pictures = Pictures(capture.photos)
+        count = len(pictures.views)
+        graph = MatchGraph(pictures.features) if refine or count > size else None
+        likeness = joining.likeness_of(pictures, graph) if graph else np.ones((count, count))
+        windows, home = joining.choose_windows(likeness, size)
 
-    poses, points, logits = (
-        x[0].numpy() for x in (found.world_from_camera, found.local_points, found.confidence_logits)
-    )
-    if not np.isfinite(poses).all():
-        raise ReconstructionError("the network's poses are not finite numbers; its weights may be damaged")
-    outputs = zip(framings, poses, points, logits, strict=True)
-    return thread_map(lambda output: ViewMap.from_canvas(*output), outputs, "Filtering depth")
+    framings = frame_photos(pictures.views, predictor.pixels, predictor.patch)
+    view_maps, cameras, maps = run_windows(predictor, framings, windows, home)
 
+    with blas_threads(1):
+        if refine and sum(view_map.focal is None for view_map in view_maps) >= count / 2:
+            placed = joining.without_network(pictures, "the network's points fit no camera")
+        else:
+            with stage("Joining windows"):
+                scaffold = joining.join(maps, home)
+            if graph and refine:
+                placed = joining.refine(pictures, graph, scaffold, cameras)
+            else:
+                placed = joining.as_joined(pictures, scaffold, cameras)
 
-def _hints(framings: list[Framing]) -> dict[str, np.ndarray]:
-    """What the user gave, as Pi3X's conditions."""
-    photos = [framing.view.photo for framing in framings]
-    hints = {
-        "intrinsics": np.array([framing.intrinsics for framing in framings]),
-        "ray_mask": np.array([framing.lens_known for framing in framings]),
-        "poses": np.array([np.eye(4) if p.world_from_camera is None else p.world_from_camera for p in photos]),
-        "pose_mask": np.array([photo.world_from_camera is not None for photo in photos]),
-    }
-    if any(photo.depth_file for photo in photos):
-        depths = np.array(thread_map(Framing.given_depth, framings))
-        hints |= {"depths": depths, "depth_mask": depths.max((1, 2)) > 0}
-    return hints
+    scene = build_scene(capture, placed.placement)
+    names = [sorted(pictures.views[view].name for view in members) for members in windows]
+    report = replace(scene.report, route=predictor.name, windows=names)
+    if placed.depths is None:
+        return replace(scene, report=report)
+    scale = Scale("network", "metres, roughly, as the network estimates them") if predictor.metric else Scale()
+    units = np.median(placed.depths / maps.in_windows(home).depth, axis=1)
+    in_world = [replace(each, depth=each.depth * np.float32(unit)) for each, unit in zip(view_maps, units, strict=True)]
+    view_of = pictures.view_of_photo[placed.placement.placed]
+    return with_maps(replace(scene, report=replace(report, scale=scale)), in_world, view_of)
