@@ -1,6 +1,7 @@
 """Windows, joining and refinement. Run it from the checkout: all parts but `operations` use the tests' stand-in.
 
     python benchmarks/joining.py sets PHOTO_SET... [--model PATH]    # needs truth with depth, unless given a model
+    python benchmarks/joining.py scenes --model PATH                 # generated, of the kind that `small` learns from
     python benchmarks/joining.py walk                                # rooms with blank corridors between them
     python benchmarks/joining.py loop --views 250 1000 [--refine]
     python benchmarks/joining.py operations --views 128
@@ -19,7 +20,7 @@ from unittest import mock
 import numpy as np
 
 import equiview
-from equiview import joining
+from equiview import joining, synthetic
 from equiview.datasets import open_sequences
 from equiview.evaluation import pair_errors, trajectory_errors
 from equiview.matching.graph import MatchGraph
@@ -63,6 +64,12 @@ def sets(options):
         compare(folder.name, [frame.photo for frame in frames], truth, options)
 
 
+def scenes(options):
+    for seed in range(options.seeds):
+        shoot = synthetic.random_shoot(np.random.default_rng(seed), 8, 448, 336)
+        compare(f"Generated {seed}", *walks.photographed(shoot.world, shoot.world_from_camera, shoot.camera), options)
+
+
 def walk(options):
     compare("Three rooms", *walks.photographed(*walks.rooms()), options)
 
@@ -100,7 +107,8 @@ def operations(options):
         network = pi3.Network(pi3.PRESETS["pi3"])
 
     def count(function, *shape):
-        with FlopCounterMode(display=False) as counter, mock.patch("equiview.pi3.heads.nearest_rotations", lambda x: x):
+        no_values = mock.patch("equiview.pi3.heads.nearest_rotations", lambda matrices: matrices)
+        with FlopCounterMode(display=False) as counter, no_values, mock.patch("torch.autocast"):
             function(torch.empty(shape, device="meta", requires_grad=True))
         return counter.get_total_flops() / 1e12
 
@@ -113,7 +121,7 @@ def operations(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", type={part.__name__: part for part in (sets, walk, loop, operations)}.__getitem__)
+    parser.add_argument("part", type={part.__name__: part for part in (sets, scenes, walk, loop, operations)}.__getitem__)
     parser.add_argument("sets", nargs="*", type=Path)
     parser.add_argument("--model", help="a checkpoint, in place of the stand-in")
     parser.add_argument("--seeds", type=int, default=3)
