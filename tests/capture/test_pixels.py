@@ -44,6 +44,13 @@ def test_heic_is_turned_once_whatever_its_suffix(tmp_path):
     assert difference(photo.rgb()[24::48, 16::32], np.array(quarters)) < 5
 
 
+@pytest.mark.parametrize("room", [0, 1e6])
+def test_heic_is_decoded_only_once_while_there_is_room(monkeypatch, room):
+    monkeypatch.setattr("equiview.capture.reading._HELD_PIXELS", room)
+    photo = read(path := Path(__file__).with_name("turned.heic"))
+    assert photo.source == path and isinstance(photo.content, bytes if room else Path)
+
+
 @pytest.mark.parametrize("suffix", [".png", ".tif"])
 @pytest.mark.parametrize("bits", [10, 12, 16])
 def test_deep_samples_are_scaled_and_not_clipped(tmp_path, image, bits, suffix):

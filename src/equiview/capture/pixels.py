@@ -91,6 +91,12 @@ def plain_jpeg(content: Content) -> bytes | None:
     return _bytes(content) if plain else None
 
 
+def is_slow(content: Content) -> bool:
+    """Whether it is a still of a video codec, which takes five to ten times as long as a JPEG at any size."""
+    with open_image(content) as image:
+        return image.format in ("HEIF", "AVIF")
+
+
 def to_eight_bits(samples: np.ndarray) -> Pixels:
     """Scale floats from [0, 1], and integers from the fewest of 8, 10, ... 16 bits that hold their colours."""
     if samples.dtype == np.uint8:

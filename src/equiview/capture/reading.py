@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
@@ -13,7 +14,7 @@ from PIL import Image, UnidentifiedImageError
 from equiview.capture import exif, limits
 from equiview.capture.files import RAW_SUFFIXES, is_video, media_files, short_names
 from equiview.capture.photo import Photo
-from equiview.capture.pixels import decode, open_image, orientation, read_tags, upright_size
+from equiview.capture.pixels import decode, encode, is_slow, open_image, orientation, read_tags, upright_size
 from equiview.parallel import thread_map
 
 Input: TypeAlias = str | os.PathLike[str] | np.ndarray | Photo
@@ -21,6 +22,7 @@ Inputs: TypeAlias = Input | Iterable[Input]
 
 # What Pillow raises on files that are cut short or corrupt.
 _DECODING_ERRORS = (OSError, SyntaxError, ValueError, EOFError, RuntimeError)
+_HELD_PIXELS = 4e9  # About 1.5 GB as JPEG.
 
 
 class Skipped(NamedTuple):
@@ -49,7 +51,8 @@ def read_capture(inputs: Inputs, ignored_folders: Iterable[Path] = ()) -> Captur
     # All headers come first, so that input past a limit is refused before any pixel is decoded.
     entries = [_open(name, item) for name, item in zip(names, items, strict=True)]
     if stills := sum(isinstance(entry, Photo) for entry in entries):
-        entries = thread_map(_check_pixels, entries, "Reading photos")
+        pixels = sum(entry.width * entry.height for entry in entries if isinstance(entry, Photo))
+        entries = thread_map(partial(_check_pixels, hold=pixels <= _HELD_PIXELS), entries, "Reading photos")
     videos = sum(isinstance(entry, _Video) for entry in entries)
     found: list[Photo | Skipped] = []
     for entry in entries:
@@ -116,13 +119,18 @@ def _open(name: str, item: Path | np.ndarray | Photo) -> Photo | Skipped | _Vide
     return Skipped(name, small) if (small := limits.too_small(photo.width, photo.height)) else photo
 
 
-def _check_pixels(photo: Photo | Skipped | _Video) -> Photo | Skipped | _Video:
-    """Decode a file once, as cheaply as it allows: damage and real transparency show only in the pixels."""
+def _check_pixels(photo: Photo | Skipped | _Video, hold: bool) -> Photo | Skipped | _Video:
+    """Decode a file once, as cheaply as it allows: damage and real transparency show only in the pixels.
+
+    With `hold`, a format that is slow to decode is kept as a JPEG, which the result would make of it anyway.
+    """
     if not isinstance(photo, Photo) or photo.source is None:
         return photo
     try:
         if photo.transparent:
             return replace(photo, transparent=bool(decode(photo.content, "A", photo.size()).min() < 128))
+        if hold and is_slow(photo.content):
+            return replace(photo, content=encode(decode(photo.content, "RGB", photo.size()), ".jpg"))
         decode(photo.content, "L", (photo.width // 8, photo.height // 8))
     except _DECODING_ERRORS as error:
         return _unreadable(photo.name, error)
