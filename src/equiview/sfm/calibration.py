@@ -9,27 +9,60 @@ from equiview.mpe.layout import Layout
 from equiview.mpe.normal_equations import NormalEquations
 from equiview.mpe.pinhole import LensTerm, lens_block, with_lens
 from equiview.sfm.adjustment import Bundle, adjust, view_errors
+from equiview.sfm.lenses import Lens
 from equiview.sfm.model import FITS, Model
 
 _PER_VIEW = 450
 _SUPPORTED = 0.5  # A term is freed if the data would narrow its spread among real cameras to this share or less.
 _OWN_FOCAL_GAIN = 0.7  # A view gets its own lens if that cuts its error to this share.
+_OFF_CENTRE = 0.04  # A picture counts as cropped if its principal point moves by this share of its longer side,
+_CROP_GAIN = 0.85  # and that cuts its error to this share.
 
 
 def calibrate(model: Model) -> Model:
     """Decide which terms to solve for and which views share a lens, and fit the lenses."""
     model = _fit_supported_terms(model)
-    differs = _zoomed_views(model)
-    if differs.any():
-        lenses = [lens.alone(view) if differs[view] else lens for view, lens in enumerate(model.lenses)]
-        model = _fit_supported_terms(adjust(replace(model, lenses=lenses), 15, _PER_VIEW).triangulated(2 * FITS))
-    return model
+    zoomed, cropped = _with_zooms(model), _cropped_views(model)
+    if not cropped.any():
+        return zoomed
+    # Focal lengths of their own can imitate a crop, so the two explanations compete.
+    rival = _with_crops(model, cropped)
+    before, by_zooms, by_crops = (np.nanmean(view_errors(each)[cropped]) for each in (model, zoomed, rival))
+    return _with_zooms(rival) if by_crops < min(_CROP_GAIN * before, 1.05 * by_zooms) else zoomed
 
 
 def focal_deviations(model: Model) -> Floats:
     """How uncertain each view's focal length is, as a share of it; 0 where it was given."""
     bundle = Bundle.of(model, _PER_VIEW)
     return (_deviations(bundle)[:, LensTerm.FOCAL] / bundle.lenses.values()[:, LensTerm.FOCAL])[bundle.lenses.of_view]
+
+
+def _with_zooms(model: Model) -> Model:
+    differs = _zoomed_views(model)
+    if not differs.any():
+        return model
+    lenses = [lens.alone(view) if differs[view] else lens for view, lens in enumerate(model.lenses)]
+    return _fit_supported_terms(adjust(replace(model, lenses=lenses), 15, _PER_VIEW).triangulated(2 * FITS))
+
+
+def _with_crops(model: Model, cropped: Bools) -> Model:
+    lenses = [_as_cropped(lens) if cropped[view] else lens for view, lens in enumerate(model.lenses)]
+    return _fit_supported_terms(adjust(replace(model, lenses=lenses), 30, _PER_VIEW).triangulated(2 * FITS))
+
+
+def _cropped_views(model: Model) -> Bools:
+    """The views whose principal point, once it may go anywhere, sets off for a place far from the middle."""
+    if model.placed.sum() < 3 or not model.used.any():
+        return np.zeros(model.view_count, bool)
+    loose = adjust(replace(model, lenses=list(map(_as_cropped, model.lenses))), 2, _PER_VIEW // 2)
+    cameras = [lens.camera for lens in loose.lenses]
+    offsets = [np.hypot(c.cx - c.width / 2, c.cy - c.height / 2) / max(c.width, c.height) for c in cameras]
+    observing = np.bincount(model.tracks.view[model.used], minlength=model.view_count) > 0
+    return observing & (np.array(offsets) > _OFF_CENTRE) & [LensTerm.CX not in lens.known for lens in model.lenses]
+
+
+def _as_cropped(lens: Lens) -> Lens:
+    return replace(lens, cropped=True, free=lens.free | {LensTerm.CX, LensTerm.CY})
 
 
 def _zoomed_views(model: Model) -> Bools:

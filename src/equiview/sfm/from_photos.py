@@ -13,6 +13,7 @@ from equiview.placement import Placement
 from equiview.progress import stage
 from equiview.sfm import verdict
 from equiview.sfm.calibration import calibrate
+from equiview.sfm.folds import fold_warnings
 from equiview.sfm.lenses import Lens
 from equiview.sfm.mapping import finish, map_through, map_views, shift, support
 from equiview.sfm.model import FITS, Model
@@ -43,7 +44,7 @@ def place_pictures(pictures: Pictures) -> Placement:
     with stage("Checking"):
         verdict.check(model, keypoints, pairs)
         model, warnings = with_given_poses(model, pictures, model.placed)
-        warnings += lens_warnings(model, pictures.views)
+        warnings += lens_warnings(model, pictures.views) + fold_warnings(model, pictures)
     return pictures.for_every_photo(replace(verdict.placement(model, pairs), warnings=warnings))
 
 

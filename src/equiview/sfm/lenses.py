@@ -26,6 +26,7 @@ class Lens:
     vouched: bool = True  # Whether sharing `optics` is a fact, or a guess that the data may overturn.
     free: frozenset[LensTerm] = frozenset({LensTerm.FOCAL})
     first_focal: float = 0.0
+    cropped: bool = False  # Then the principal point may be anywhere.
 
     @classmethod
     def of(cls, width: int, height: int, optics: Hashable, focal: float | None = None, exact: bool = False) -> "Lens":
@@ -55,8 +56,8 @@ class Lens:
 
     def spread(self) -> Floats:
         """How far real cameras stray from `expected`, term by term."""
-        side = max(self.camera.width, self.camera.height)
-        return np.array([self.doubt * self.first_focal, 0.005, 0.015 * side, 0.015 * side, 0.1, 0.1])
+        centre = (0.25 if self.cropped else 0.015) * max(self.camera.width, self.camera.height)
+        return np.array([self.doubt * self.first_focal, 0.005, centre, centre, 0.1, 0.1])
 
 
 @dataclass(frozen=True, eq=False)
