@@ -71,7 +71,7 @@ def best_constant_depth(depth: np.ndarray) -> float:
 def draw(cases: list[tuple[Batch, Prediction]], file: Path) -> None:
     """For each scene: three of its views, the second one's true and found depth, and the cameras from above."""
     figure = Figure((11, 1.5 * len(cases)), dpi=100, layout="constrained")
-    titles = ("Three of the 8 views", "", "", "True depth", "Found depth", "From above: true, found")
+    titles = ("Three of the 8 views", "", "", "True depth", "Found depth", "Cameras (found: red)")
     for row, (axes, (batch, found)) in enumerate(zip(figure.subplots(len(cases), 6), cases, strict=True)):
         for view in range(3):
             axes[view].imshow(batch.inputs[0, view].permute(1, 2, 0))
@@ -90,7 +90,8 @@ def draw(cases: list[tuple[Batch, Prediction]], file: Path) -> None:
             axes[5].plot(*transform_points(cameras[:, None], corners)[..., :2].T, color=color, linewidth=1)
         axes[5].set_aspect("equal", "datalim")
         for panel, title in zip(axes, titles, strict=True):
-            panel.set(xticks=[], yticks=[], title=title if row == 0 else "")
+            panel.set(xticks=[], yticks=[])
+            panel.set_title(title if row == 0 else "", fontsize=10)
     figure.savefig(file)
 
 

@@ -35,9 +35,8 @@ def test_a_crop_is_what_its_camera_would_have_seen():
     crop = Crop(np.random.default_rng(0), LENS, 84, 70)
     image, depth = clutter(0).render(crop.camera, shots.placement.world_from_camera[0])
     assert np.median(np.abs(crop.values(shots.depths[0]) - depth)[depth > 0] / depth[depth > 0]) < 0.003
-    differences = [
-        np.abs(np.roll(crop.image(shots.images[0]), shift, 1) - image.astype(int)).mean() for shift in (-1, 0, 1)
-    ]
+    cropped = crop.image(shots.photos()[0].rgb(crop.side))
+    differences = [np.abs(np.roll(cropped, shift, 1) - image.astype(int)).mean() for shift in (-1, 0, 1)]
     assert differences[1] < 0.7 * min(differences[0], differences[2])
     with pytest.raises(InputError, match="principal point"):
         Crop(np.random.default_rng(0), Camera(100, 100, 90, 90, 10, 50), 56, 56)

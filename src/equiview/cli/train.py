@@ -20,7 +20,9 @@ def train(
         list[Path] | None,
         Option(metavar="PATH...", help="Result folders, TartanAir, ScanNet or CO3Dv2, in place of generated scenes."),
     ] = None,
-    more_data: Annotated[list[Path] | None, Argument(metavar="", hidden=True)] = None,  # An option takes one value.
+    more_data: Annotated[
+        list[Path] | None, Argument(metavar="PATH", hidden=True)
+    ] = None,  # Those after --data's first.
     start: Annotated[str | None, Option("--from", metavar="pi3|pi3x|PATH", help="A checkpoint to go on from.")] = None,
     steps: Annotated[int | None, Option(metavar="N", help="The length of the run.")] = None,
     batch: Annotated[int | None, Option(metavar="N", help="Images in a step, over all processes.")] = None,

@@ -34,7 +34,8 @@ def random_shoot(rng: Generator, views: int, width: int, height: int) -> Shoot:
     along = (np.arange(views) + rng.uniform(0.2, 0.8, views)) / views - 0.5
     path = _any(rng, _orbit, _orbit, _dome, _track, _approach)(rng, along * rng.choice([-1, 1]))
     solids = _any(rng, _yard, _yard, _room, _room, _table)(rng) + _things(rng, path.eyes)
-    poses = look_at(path.eyes, path.targets + rng.normal(0, 0.12, (views, 3)), rng.normal(0, 3, views))
+    roll = rng.normal(0, rng.uniform(1, 9), views)
+    poses = look_at(path.eyes, path.targets + rng.normal(0, 0.12, (views, 3)), roll)
     focal = np.hypot(width, height) / 2 / np.tan(np.radians(rng.uniform(50, 85)) / 2)
     world = World(solids, _light(rng), int(rng.integers(1 << 62)), shadow_size=min(1024, 3 * max(width, height)))
     return Shoot(world, Camera.centred(width, height, focal), poses)
@@ -52,30 +53,30 @@ def _around(azimuth: Floats, elevation: Floats, distance: Floats) -> Floats:
 
 def _orbit(rng: Generator, along: Floats) -> _Path:
     """An arc round the middle, which climbs or sinks and draws nearer or away."""
-    elevation = np.linspace(rng.uniform(12, 55), rng.uniform(12, 55), len(along))
+    elevation = np.linspace(rng.uniform(6, 55), rng.uniform(6, 55), len(along))
     distance = np.linspace(rng.uniform(3.4, 5.2), rng.uniform(3.4, 5.2), len(along))
-    return _Path(_around(rng.uniform(60, 120) * along, elevation, distance) + _MIDDLE, _MIDDLE)
+    return _Path(_around(rng.uniform(70, 150) * along, elevation, distance) + _MIDDLE, _MIDDLE)
 
 
 def _dome(rng: Generator, along: Floats) -> _Path:
     """Separate photos of the middle, from high and low."""
     elevation = 12 + 50 * rng.permutation(along + 0.5)
     distance = rng.uniform(3.8, 4.8) * rng.uniform(0.88, 1.12, len(along))
-    return _Path(_around(rng.uniform(50, 100) * along, elevation, distance) + _MIDDLE, _MIDDLE)
+    return _Path(_around(rng.uniform(60, 130) * along, elevation, distance) + _MIDDLE, _MIDDLE)
 
 
 def _track(rng: Generator, along: Floats) -> _Path:
     """A straight line past the things, with a camera that only partly turns to follow them."""
-    stride = np.outer(along, rng.uniform(2.5, 4.5) * np.array([1, rng.uniform(-0.4, 0.4), rng.uniform(-0.25, 0.25)]))
+    stride = np.outer(along, rng.uniform(3, 5.5) * np.array([1, rng.uniform(-0.4, 0.4), rng.uniform(-0.25, 0.25)]))
     middle = np.array([0, -rng.uniform(3.2, 4.2), rng.uniform(1.4, 3)])
-    return _Path(middle + stride, _MIDDLE + rng.uniform(0.2, 0.8) * stride * (1, 1, 0))
+    return _Path(middle + stride, _MIDDLE + rng.uniform(0, 0.7) * stride * (1, 1, 0))
 
 
 def _approach(rng: Generator, along: Floats) -> _Path:
     """A walk toward the things or back from them, with a camera that pans on the way."""
     stride = np.outer(along, rng.uniform(2.2, 3.2) * np.array([rng.uniform(-0.5, 0.5), 1, rng.uniform(-0.3, 0.05)]))
     middle = np.array([0, -3.7, rng.uniform(1.5, 2.6)])
-    return _Path(middle + stride, np.array([0, 1, 0.3]) + np.outer(along, (rng.uniform(-2, 2), 1.5, 0)))
+    return _Path(middle + stride, np.array([0, 1, 0.3]) + np.outer(along, (rng.uniform(-3.5, 3.5), 1.5, 0)))
 
 
 def _yard(rng: Generator) -> list[Solid]:

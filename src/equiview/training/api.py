@@ -12,6 +12,7 @@ from accelerate import Accelerator, DistributedDataParallelKwargs
 
 from equiview.errors import InputError
 from equiview.memory import require_memory
+from equiview.pi3 import Ranks
 from equiview.pi3.hardware import choose_device, has_bfloat16
 from equiview.pi3.hub import OFFICIAL
 from equiview.training.folder import Record, RunFolder
@@ -57,8 +58,9 @@ def train(
     paths = [Path(path).expanduser().resolve() for path in ([data] if isinstance(data, str | os.PathLike) else data)]
     source, unseen = open_sources(paths)
 
+    Ranks.join(hardware := choose_device(device))  # Unlike Accelerate, this also closes the group at the end.
     unused = DistributedDataParallelKwargs(find_unused_parameters=True)
-    accelerator = Accelerator(cpu=choose_device(device).type == "cpu", mixed_precision="no", kwargs_handlers=[unused])
+    accelerator = Accelerator(cpu=hardware.type == "cpu", mixed_precision="no", kwargs_handlers=[unused])
     gentler = 10 if start is not None and recipe.quick else 1  # A quick recipe's rate is meant for random weights.
     recipe = replace(
         recipe,

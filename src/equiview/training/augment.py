@@ -25,14 +25,12 @@ class Crop:
         edges = lens.rays(np.array([[lens.cx + across, lens.cy], [lens.cx, lens.cy + down]])).diagonal()
         covering = np.max((np.array([width, height]) + rng.integers(16)) / (2 * edges))
         self.camera = Camera.centred(width, height, float(covering / (0.9 + 0.1 * rng.beta(0.5, 0.5))))
-        self._zoom = self.camera.fx / lens.fx
+        self.side = math.ceil(max(lens.width, lens.height) * self.camera.fx / lens.fx)  # That the source needs.
         sources = lens.project(self.camera.rays(self.camera.pixel_centres()))
         self._sources = sources / (lens.width, lens.height)
 
     def image(self, pixels: Pixels) -> Pixels:
-        if self._zoom < 1:
-            size = [math.ceil(self._zoom * side) for side in pixels.shape[1::-1]]
-            pixels = np.asarray(Image.fromarray(pixels).resize((size[0], size[1]), Image.Resampling.LANCZOS))
+        """From the lens's picture, whose longer side should be no more than `side`, or else fine detail aliases."""
         return self._sample(pixels, cv2.INTER_CUBIC)
 
     def values(self, values: Floats) -> Floats:

@@ -24,7 +24,8 @@ def draw_curves(records: list[dict[str, float]], file: Path) -> None:
     losses.legend(loc="center left", bbox_to_anchor=(1, 0.5), frameon=False, fontsize="small")
     for axes, name in zip(others, scores, strict=True):
         axes.plot(*_curve(records, name), ".-")
-        axes.set(title=_SCORES[name], ylim=(0, None))
+        axes.axhline(0, color="black", linewidth=0.5)
+        axes.set_title(_SCORES[name])
     for axes in (losses, *others):
         axes.set_xlabel("step")
         axes.grid(alpha=0.3)

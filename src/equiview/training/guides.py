@@ -18,6 +18,7 @@ from equiview.pi3.positions import REGISTERS, ImagePositions, patch_grid
 from equiview.training.losses import Comparison, relative_poses
 
 _SAME_DEPTH = 0.05  # A point is visible in another view if the depth there agrees to this fraction.
+_FAR = 0.5  # Of the scene's mean distance. From there on, a point counts less the farther it is.
 
 
 class Guides(nn.Module):
@@ -63,16 +64,13 @@ class Guides(nn.Module):
 
         That frame is the network's own choice: the truth is turned to fit the predicted cameras, about its middle.
         """
-        poses, valid = compared.truth.world_from_camera, _centres(compared.valid)[..., None]
-        with torch.no_grad():
-            local = _centres(compared.truth.local_points)
-            points = (local @ poses[..., :3, :3].mT + poses[:, :, None, :3, 3]) / compared.true_size.view(-1, 1, 1, 1)
-            weights = valid / (local[..., 2:] / compared.true_size.view(-1, 1, 1, 1)).clamp_min(0.5).square()
-            weights = weights / weights.sum((1, 2), keepdim=True).clamp_min(1e-6)
-            turn = nearest_rotations(
-                (compared.prediction.world_from_camera[..., :3, :3] @ poses[..., :3, :3].mT).sum(1)
-            )
-            points = (points - (weights * points).sum((1, 2), keepdim=True)) @ turn[:, None].mT
+        poses, found = compared.truth.world_from_camera, compared.prediction.world_from_camera.detach()
+        local, size = _centres(compared.truth.local_points), compared.true_size.view(-1, 1, 1, 1)
+        points = (local @ poses[..., :3, :3].mT + poses[:, :, None, :3, 3]) / size
+        weights = _centres(compared.valid)[..., None] / (local[..., 2:] / size).clamp_min(_FAR).square()
+        weights = weights / weights.sum((1, 2), keepdim=True).clamp_min(1e-6)
+        turn = nearest_rotations((found[..., :3, :3] @ poses[..., :3, :3].mT).sum(1))
+        points = (points - (weights * points).sum((1, 2), keepdim=True)) @ turn[:, None].mT
         read = torch.stack([probe(x[:, :, REGISTERS:]) for probe, x in zip(self.probes, self._tokens, strict=True)])
         return (weights * (read - points).abs()).sum((2, 3)).mean((0, 2))
 

@@ -101,9 +101,8 @@ class Run:
         means = self.accelerator.reduce(means.to(self.accelerator.device), "sum") / self.ranks.count
         if not self.accelerator.is_main_process:
             return
-        record: Record = {"step": done} | {
-            name: float(f"{mean:.6g}") for name, mean in zip(history, means, strict=True)
-        }
+        record: Record = {"step": done}
+        record |= {name: float(f"{mean:.6g}") for name, mean in zip(history, means, strict=True)}
         if self._validates(done):
             record |= scores(self.objective, self._held_out)
             message = "Step %(step)d: loss %(loss).3f; held out, AUC@30° %(auc).1f and depth error %(depth_error).3f."

@@ -102,7 +102,7 @@ RECIPES = {
     ),
     "small": replace(
         _QUICK,
-        steps=6000,
+        steps=5000,
         images=24,
         # The tokens after 8 of DINOv2's 12 blocks match better between views than its last, and cost less.
         network=replace(PRESETS["small"], encoder_depth=8, decoder_width=128, decoder_heads=4),

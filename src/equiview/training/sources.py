@@ -109,7 +109,7 @@ def _clip(rng: Generator, sequence: Sequence, views: int, width: int, height: in
             depth *= crop.values(mask)
         if not depth.any():
             raise InputError(f"{frame.name} has no pixel with a depth")
-        images.append(crop.image(frame.image))
+        images.append(crop.image(frame.photo.rgb(crop.side)))
         depths.append(depth)
         intrinsics.append(crop.camera.matrix)
     poses[:, :3, 3] -= poses[:, :3, 3].mean(0)  # Far from the origin, float32 would blur the baselines.
