@@ -20,7 +20,9 @@ _PAIRS, _MATCHES = 20, 30
 
 def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> bool:
     """Whether rotations alone explain nearly all pairs, through these lenses or the ones that suit rotations best."""
-    pairs = pairs[:: len(pairs) // _PAIRS + 1]
+    if not pairs:
+        return False
+    keypoints, pairs = _only(keypoints, pairs[:: len(pairs) // _PAIRS + 1])
 
     def explained(table: Model, tolerance: float) -> bool:
         rays, noise = table.rays(), tolerance * table.ray_noise()
@@ -28,10 +30,17 @@ def only_turned(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) ->
         return sum(turn is not None for turn in turns) > 0.9 * len(pairs)
 
     table = Model.unplaced(lenses, keypoints)
-    if not pairs or explained(table, 1.0):
-        return bool(pairs)
+    if explained(table, 1.0):
+        return True
     suited = _lenses_for_turning(replace(table, lenses=[_afresh(lens) for lens in lenses]), pairs)
     return all(_is_ordinary(lens.camera) for lens in suited) and explained(replace(table, lenses=suited), 0.7)
+
+
+def _only(keypoints: Tracks, pairs: Sequence[Pair]) -> tuple[Tracks, list[Pair]]:
+    """The few keypoints that `pairs` match, and the pairs renumbered to suit."""
+    rows = np.unique(np.concatenate([pair.matches for pair in pairs]))
+    kept = Tracks(keypoints.view[rows], np.arange(len(rows)), keypoints.xy[rows], keypoints.weight[rows])
+    return kept, [replace(pair, matches=np.searchsorted(rows, pair.matches)) for pair in pairs]
 
 
 def _turn(rays: Floats, matches: Ints, noise: float) -> Floats | None:
