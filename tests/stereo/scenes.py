@@ -27,6 +27,13 @@ def nearest_surface(world, points):
     return distance, mesh.face_normals[face]
 
 
+def shares(found, true, tolerance=0.01):
+    """The share of the true depths that were found, and the share of those found that are right."""
+    depth, exact = (np.array([view.depth for view in views]) for views in (found, true))
+    both = (depth > 0) & (exact > 0)
+    return both.sum() / (exact > 0).sum(), np.mean(np.abs(depth[both] / exact[both] - 1) < tolerance)
+
+
 def sparse_scene(views):
     """What stereo starts from: the views without their depth, and a few hundred points with their tracks."""
     points = []

@@ -3,18 +3,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from equiview import InputError, synthetic
+from equiview import InputError, ReconstructionError, synthetic
 from equiview.geometry import Camera
 from equiview.scene import SparsePoints, View
 from equiview.stereo import densify
-from tests.stereo.scenes import CAMERA, nearest_surface, sparse_scene, views_with_depth
-
-
-def shares(found, true, tolerance=0.01):
-    """The share of the true depths that were found, and the share of those found that are right."""
-    depth, exact = (np.array([view.depth for view in views]) for views in (found, true))
-    both = (depth > 0) & (exact > 0)
-    return both.sum() / (exact > 0).sum(), np.mean(np.abs(depth[both] / exact[both] - 1) < tolerance)
+from tests.stereo.scenes import CAMERA, nearest_surface, shares, sparse_scene, views_with_depth
 
 
 @pytest.fixture(scope="module")
@@ -132,9 +125,10 @@ def test_a_view_without_neighbours_gets_an_empty_map(floor):
     assert len(dense.points) > 50_000
 
 
-def test_cameras_in_one_place_give_no_depth():
+def test_cameras_in_one_place_are_told_why_there_is_no_depth():
     true = views_with_depth(synthetic.plane(), synthetic.look_at((0, -1, 3), [(0, 0, 0), (0.3, 0, 0)]))
-    assert len(densify(sparse_scene(true)).points) == 0
+    with pytest.raises(ReconstructionError, match="from different places"):
+        densify(sparse_scene(true))
 
 
 def test_unusable_requests_are_refused(floor):

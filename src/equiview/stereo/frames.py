@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import cv2
 import numpy as np
 
 from equiview.arrays import Bools, Floats
@@ -28,6 +29,10 @@ class Frame:
         return self.camera.width * self.camera.height
 
     @property
+    def centre(self) -> Floats:
+        return self.world_from_camera[:3, 3]
+
+    @property
     def world_from_pixel(self) -> Floats:
         """The matrix (4, 4) that takes (column, row, 1, inverse depth) to homogeneous world coordinates."""
         c = self.camera
@@ -49,6 +54,12 @@ class Frame:
             return self
         width, height = (max(_MIN_SIDE, round(scale * side)) for side in self.size)
         return Frame(self.camera.resized(width, height), self.world_from_camera)
+
+    def sampled(self, values: np.ndarray) -> np.ndarray:
+        """A map of any size that covers the same field of view, on our grid and never blended."""
+        if values.dtype == bool:
+            return self.sampled(values.view(np.uint8)).view(bool)
+        return cv2.resize(values, self.size, interpolation=cv2.INTER_NEAREST_EXACT)
 
     def contains(self, points_world: Floats) -> Bools:
         projected = transform_points(self.pixel_from_world, points_world)

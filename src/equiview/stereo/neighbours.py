@@ -78,8 +78,8 @@ def _survey(frames: Sequence[Frame], points: Floats, seen: csr_array, index: int
     grid = (np.indices((_GRID, _GRID)).reshape(2, -1).T + 0.5) / _GRID * frame.size
     depths = projected[KDTree(projected[:, :2] / projected[:, 2:]).query(grid)[1], 2]
     probes = transform_points(frame.world_from_camera, frame.camera.rays(grid) * depths[:, None])
-    others, centre = [frames[other] for other in candidates], frame.world_from_camera[:3, 3]
-    offsets = np.array([other.world_from_camera[:3, 3] for other in others]) - centre
+    others, centre = [frames[other] for other in candidates], frame.centre
+    offsets = np.array([other.centre for other in others]) - centre
     ours, theirs = probes - centre, probes - centre - offsets[:, None]
     zooms = np.linalg.norm(ours, axis=-1) / np.linalg.norm(theirs, axis=-1)
     detail = zooms * [[other.camera.fx / frame.camera.fx] for other in others]

@@ -2,6 +2,7 @@
 
 The first pass searches the whole range of depths, and later ones a thin band around what the last one found. After
 each, a depth is kept only where the neighbours' own depth maps agree with it, and planes bridge the gaps for the next.
+At the end, plain walls that matching has not settled are filled in.
 """
 
 from dataclasses import replace
@@ -11,11 +12,12 @@ import cv2
 import numpy as np
 
 from equiview.arrays import Floats
-from equiview.errors import InputError
+from equiview.errors import InputError, ReconstructionError
 from equiview.parallel import thread_map
 from equiview.scene import Scene
 from equiview.stereo.backdrop import find_blank
 from equiview.stereo.estimate import Estimate, Pass, estimate_view
+from equiview.stereo.filling import fill_walls
 from equiview.stereo.frames import content_order
 from equiview.stereo.fusion import fuse
 from equiview.stereo.neighbours import Surroundings, survey_views
@@ -38,14 +40,21 @@ _FINISH = Pass("Finishing depth", angle=12, sources=7, layers=9, step=0.6, blur=
 def densify(scene: Scene, depth_pixels: int | None = None) -> Scene:
     """The scene with depth and confidence for each view, in maps of about `depth_pixels`, and their fused cloud.
 
-    Masked pixels get no depth. Where a view already has a depth it is kept, with confidence 1.
+    Masked pixels get no depth. Where a view already has a depth it is kept, with confidence 1. Raises
+    `ReconstructionError` if there is no depth at all, as when the cameras stand in one place.
     """
     pixels = DEPTH_PIXELS if depth_pixels is None else depth_pixels
     if pixels < 1:
         raise InputError(f"depth maps need at least one pixel, not {pixels}")
     if not len(scene.sparse.tracks) and all(view.depth is None for view in scene.views):
         raise InputError("the scene has no sparse points, which stereo needs to choose neighbours and depths to try")
-    return fuse(_with_depth(scene, pixels), _FUSION_TOLERANCE)
+    dense = fuse(_with_depth(scene, pixels), _FUSION_TOLERANCE)
+    if not len(dense.points):
+        raise ReconstructionError(
+            "stereo found no depth: no two photos show the same textured, unmasked surface from different places. "
+            "Move the camera between photos, or use --sparse for the cameras alone"
+        )
+    return dense
 
 
 def _with_depth(scene: Scene, pixels: int) -> Scene:
@@ -60,8 +69,12 @@ def _with_depth(scene: Scene, pixels: int) -> Scene:
         guesses = thread_map(partial(_guess, current, pictures, estimates), indices)
     estimates = _run(last, pictures, surroundings, guesses)
     del guesses
-    maps = dict(zip(order, thread_map(partial(_check, last, pictures, estimates), indices), strict=True))
-    views = [replace(view, depth=maps[i][0], confidence=maps[i][1]) for i, view in enumerate(scene.views)]
+    maps = thread_map(partial(_check, last, pictures, estimates), indices)
+    parallaxes = [estimate.parallax for estimate in estimates]
+    del estimates
+    fill_walls(pictures, maps, parallaxes)
+    places = zip(scene.views, np.argsort(order), strict=True)
+    views = [replace(view, depth=maps[i][0], confidence=maps[i][1]) for view, i in places]
     return replace(scene, views=views)
 
 

@@ -32,9 +32,7 @@ class Picture:
         return np.asarray(cv2.resize(gray, frame.size, interpolation=cv2.INTER_AREA), np.float32)
 
     def usable(self, frame: Frame) -> Bools:
-        if self.mask is None:
-            return np.ones(frame.size[::-1], bool)
-        return cv2.resize(self.mask.view(np.uint8), frame.size, interpolation=cv2.INTER_NEAREST_EXACT).view(bool)
+        return np.ones(frame.size[::-1], bool) if self.mask is None else frame.sampled(self.mask)
 
     def given(self, frame: Frame) -> Floats | None:
         """The inverse of the depth that the view came with, 0 where unknown. It is never blended across an edge."""
@@ -42,6 +40,6 @@ class Picture:
         if depth is None:
             return None
         nearness = invert(depth)
-        nearest = cv2.resize(nearness, frame.size, interpolation=cv2.INTER_NEAREST_EXACT)
+        nearest = frame.sampled(nearness)
         blended = cv2.resize(nearness, frame.size, interpolation=cv2.INTER_LINEAR)
         return np.where(np.abs(blended - nearest) < 0.01 * nearest, blended, nearest)
