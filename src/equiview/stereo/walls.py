@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -17,6 +17,8 @@ from equiview.stereo.wall_search import Support, find_planes
 _CELLS = 256  # A wall is mapped on a square grid, twice as wide as its anchors.
 _QUORUM = 2  # Views that must see a cell as part of the wall.
 _GROWTH = 0.5  # How far a wall may reach beyond its anchors, as a share of the side of what they enclose.
+_CORNER = 0.2  # The largest cosine between two walls that form a corner,
+_JOINT = 0.3  # and the least share of the line where they cross that the other must reach.
 _THROUGH = 0.04  # A view sees through a cell if its depth there is greater by this fraction.
 _DISSENT = 0.3  # The most views that may see through a cell, for each that sees it.
 _SOUND = 0.6  # The share of the enclosed cells that must stand.
@@ -33,6 +35,11 @@ class Wall:
     @property
     def plane(self) -> Floats:
         return self.grid_from_world[3]
+
+    @cached_property
+    def world_from_cell(self) -> Floats:
+        """The matrix (4, 4) that takes (column, row, 1, anything) to homogeneous world coordinates."""
+        return np.linalg.inv(self.grid_from_world) * [1, 1, 1, 0]
 
     def labels(self, sketch: Sketch) -> Ints:
         return np.array([area.label for area in self.areas if area.sketch is sketch], np.uint8)
@@ -74,15 +81,18 @@ def _laid_out(plane: Floats, support: Support) -> Wall:
 
 
 def _cornered(wall: Wall, walls: Sequence[Wall]) -> Wall:
-    """The wall without what lies behind another, where one area runs round a corner from the one to the other."""
-    extent, (rows, columns) = wall.extent, np.indices(wall.extent.shape, sparse=True)
+    """The wall without what lies behind those that meet it in a corner. A glossy one would mirror it there."""
+    rows, columns = np.nonzero(wall.extent)
+    cells = wall.world_from_cell[:, :3] @ [columns, rows, np.ones_like(rows)]
+    cell_size, extent = np.linalg.norm(wall.world_from_cell[:, 0]), wall.extent.copy()
     for other in walls:
-        shared = [area for area in other.areas if area in wall.areas]
-        if other is not wall and shared:
-            plane = other.plane * np.sign(other.plane @ np.append(shared[0].sketch.frame.centre, 1))
-            if np.mean(wall.anchors @ plane[:3] + plane[3] > 0) > 0.9:
-                across, down, offset, _ = plane @ np.linalg.inv(wall.grid_from_world)
-                extent = extent & (across * columns + down * rows + offset > 0)
+        plane = other.plane * np.sign(other.plane @ np.append(other.areas[0].sketch.frame.centre, 1))
+        if abs(plane[:3] @ wall.plane[:3]) > _CORNER or np.mean(wall.anchors @ plane[:3] + plane[3] > 0) < 0.9:
+            continue
+        heights = plane @ cells
+        x, y = (other.grid_from_world[:2] @ cells[:, np.abs(heights) < cell_size]).clip(0, _CELLS - 1).astype(np.intp)
+        if other.extent[y, x].sum() > _JOINT * len(x):
+            extent[rows, columns] &= heights > 0
     return replace(wall, enclosed=wall.enclosed & extent, extent=extent)
 
 
@@ -98,11 +108,10 @@ def _farthest(walls: Sequence[Wall], sketch: Sketch) -> Floats:
 
 def _carved(sketches: Sequence[Sketch], witnesses: Sequence[Floats], wall: Wall) -> Wall | None:
     """The part of the wall that its areas cover and that views do not see through, unless that is too little."""
-    world_from_cell = np.linalg.inv(wall.grid_from_world) * [1, 1, 1, 0]
     cells = seeds_where(wall.extent, np.ones(wall.extent.shape, np.float32))
     votes = np.zeros((2, cells.shape[1]), np.float32)
     for sketch, depth in zip(sketches, witnesses, strict=True):
-        transfer = (sketch.frame.pixel_from_world @ world_from_cell).astype(np.float32)
+        transfer = (sketch.frame.pixel_from_world @ wall.world_from_cell).astype(np.float32)
         pixels, gaps = meet(cells, cells.shape[1], transfer, depth)
         if len(labels := wall.labels(sketch)):
             votes[0] += np.isin(sketch.labels.ravel()[pixels], labels) & (pixels > 0)
