@@ -199,3 +199,10 @@ def test_real_photos_across_wide_baselines(name, step, limit):
     truth = np.load(shared(f"data/photos/{name}/truth.npz"))
     capture = read_capture([shared(f"data/photos/{name}/images/{file}") for file in truth["names"][::step]])
     assert worst_error(place_photos(capture.photos).world_from_camera, truth["cam_to_world"][::step]) < limit
+
+
+@pytest.mark.parametrize("chosen", [[5, 14, 20], [4, 9, 31, 46]])
+def test_a_photo_that_matches_only_a_repeat_of_the_wallpaper_is_left_out(chosen):
+    truth = np.load(shared("data/photos/fox/truth.npz"))
+    found = place_photos(read_capture([shared(f"data/photos/fox/images/{f}") for f in truth["names"][chosen]]).photos)
+    assert worst_error(found.world_from_camera[found.placed], truth["cam_to_world"][chosen][found.placed]) < 3

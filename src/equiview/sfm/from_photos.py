@@ -19,10 +19,11 @@ from equiview.sfm.mapping import finish, map_through, map_views, shift, support
 from equiview.sfm.model import FITS, Model
 from equiview.sfm.pictures import Pictures
 from equiview.sfm.priors import lens_warnings, with_given_poses
+from equiview.sfm.resection import thinly_held
 from equiview.sfm.sharpening import sharpened_tracks
 from equiview.tracks import Tracks
 
-_LEAST_PATCHES = 30  # Observations that a view must keep once its tracks are sharpened.
+_KEPT = 0.8  # If polishing keeps a smaller share of the views, they are placed again.
 _UNSTEADY = 0.02  # The `shift` of the cameras during calibration from which their start is not trusted.
 
 
@@ -33,8 +34,14 @@ def place_photos(photos: Sequence[Photo]) -> Placement:
 
 
 def place_pictures(pictures: Pictures) -> Placement:
-    rough, keypoints, pairs = _rough_model(pictures, [first_lens(photo) for photo in pictures.views])
+    lenses = [first_lens(photo) for photo in pictures.views]
+    rough, keypoints, pairs = _rough_model(pictures, lenses)
     model = polished(rough, pictures)
+    if 1 < model.placed.sum() < _KEPT * rough.placed.sum():
+        # The views that have turned out false have had their say in the lenses.
+        with stage("Placing cameras"):
+            rough = map_views(lenses, keypoints, [p for p in pairs if model.placed[[p.first, p.second]].all()])
+        model = polished(rough, pictures)
     if model.used.any() and shift(rough, model) > _UNSTEADY:
         # The start was far off, as when a camera barely moves and its lens is unknown. Now the lens is known.
         with stage("Placing cameras"):
@@ -68,8 +75,7 @@ def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, Tracks,
 def polished(model: Model, pictures: Pictures) -> Model:
     if model.used.any():
         model = model.triangulated(2 * FITS, sharpened_tracks(model, pictures.album, pictures.photo_of_view))
-    # A true pose leads to more of the scene's patches; one that rests on a repeated pattern gains nothing.
-    model = model.without(np.bincount(model.tracks.view[model.used], minlength=model.view_count) < _LEAST_PATCHES)
+    model = model.without(thinly_held(model))
     with stage("Adjusting"):
         return finish(calibrate(model))
 

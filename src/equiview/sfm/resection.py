@@ -19,6 +19,8 @@ from equiview.tracks import Tracks, group_rows
 _LEAST_POINTS = 12
 _LEAST_SHARE = 0.3  # Of a view's observations of placed points, the share that must fit its pose.
 _LEAST_CONFIRMING = 6
+_LEAST_PATCHES, _AMPLE_PATCHES = 30, 80  # Observations of a view once its tracks are sharpened.
+_LEAST_SPREAD = 0.45  # Of the part of their pictures that amply held views have points in.
 _TOLERANCE = 3.0  # In units of noise.
 _ZOOMS = 1.2 ** np.arange(-5, 11)  # Focal lengths to try, over the picture's longer side.
 
@@ -73,6 +75,19 @@ def borne_out(model: Model) -> Bools:
     )
     enough = (used >= FIRM) | ((used >= _LEAST_POINTS) & (confirming >= _LEAST_CONFIRMING))
     return enough & (opposing <= 0.8 * confirming + _LEAST_CONFIRMING)
+
+
+def thinly_held(model: Model) -> Bools:
+    """The views whose sharpened tracks are too few, or few and bunched in one part of the picture.
+
+    A true pose leads to more of the scene's patches, all over; one that rests on a repeated pattern gains nothing.
+    """
+    counts = np.bincount(model.tracks.view[model.used], minlength=model.view_count)
+    spread = np.bincount(np.unique(model.cells(8)[model.used]) // 8**2, minlength=model.view_count)
+    ample = counts >= _AMPLE_PATCHES
+    return (counts < _LEAST_PATCHES) | (
+        ~ample & (spread < _LEAST_SPREAD * np.median(spread[ample] if ample.any() else 0))
+    )
 
 
 class _Fit(NamedTuple):
