@@ -32,3 +32,8 @@ def test_imports_point_down():
 
 def test_only_the_networks_and_their_training_import_torch():
     assert {home for home, _ in imports(r"(torch)\b")} == {"pi3", "training"}
+
+
+def test_no_file_is_ever_unpickled():
+    unpickles = re.compile(r"import pickle|from pickle|torch\.load\(|load_state\(|allow_pickle=(?!False)")
+    assert not [file for file in PACKAGE.rglob("*.py") if unpickles.search(file.read_text(encoding="utf-8"))]

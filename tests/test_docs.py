@@ -22,7 +22,12 @@ import typer
 
 import equiview
 from equiview import cli, synthetic
+from equiview.capture import limits as photo_limits
+from equiview.embedding import limits as point_limits
+from equiview.embedding import paper
+from equiview.formats.named_arrays import MAX_ENTRIES
 from equiview.synthetic.shoot import Shoot
+from tests.command import status
 from tests.doc_inputs import INPUTS
 
 ROOT = Path(__file__).parents[1]
@@ -113,9 +118,7 @@ def run(block, namespace):
         return
     for program, *arguments in commands(block.scaled_down):
         if program == "equiview":
-            with pytest.raises(SystemExit) as ending:
-                cli.main(arguments)
-            assert ending.value.code in ((0, 1) if by_random_weights else (0,)), arguments
+            assert status(*arguments) in ((0, 1) if by_random_weights else (0,)), arguments
 
 
 @pytest.fixture(scope="module")
@@ -196,3 +199,10 @@ def test_the_references_are_complete():
         listed = "\n".join(re.findall(r"^\| `.*?` \||^equiview .*", text, re.MULTILINE))
         assert options_in(listed) | {"--output", "-o"} == options_of(PROGRAM.commands[name]) | {"--output", "-o"}, name
     assert set(equiview.__all__) <= set(re.findall(r"\w+", read(ROOT / "docs/api.md")))
+
+
+def test_the_stated_limits_are_the_real_ones():
+    stated = set(re.findall(r"\d[\d,]*\d", read(ROOT / "docs/limits.md")))
+    photos = photo_limits.MAX_PHOTOS, photo_limits.MAX_MEGAPIXELS, photo_limits.MIN_SIDE, photo_limits.MAX_VIDEO_MINUTES
+    points = point_limits.MAX_VIEWS, point_limits.MAX_POINTS, point_limits.MAX_MATRIX_POINTS, MAX_ENTRIES
+    assert {f"{limit:,}" for limit in (*photos, *points, paper.MAX_POINTS, paper.MAX_PAIRS)} <= stated

@@ -1,6 +1,6 @@
 """What the library raises. Each message names the cause and, where there is one, the remedy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 
@@ -29,3 +29,8 @@ def reading(file: object) -> Iterator[None]:
         raise InputError(f"cannot read {file}: it lacks {error}") from error
     except Exception as error:
         raise InputError(f"cannot read {file}: {getattr(error, 'strerror', None) or error}") from error
+
+
+def some_of(names: Sequence[str], limit: int = 4) -> str:
+    """The first few names, for a message."""
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

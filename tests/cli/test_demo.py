@@ -1,14 +1,10 @@
 import re
+from functools import partial
 
-import pytest
+from equiview import Scene
+from tests.command import status
 
-from equiview import Scene, cli
-
-
-def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        cli.main(["demo", *map(str, arguments)])
-    return stop.value.code
+run = partial(status, "demo")
 
 
 def test_the_demo_is_accurate_and_leaves_a_result(tmp_path, capsys):

@@ -1,14 +1,16 @@
 import os
 import shutil
+from functools import partial
 
 import numpy as np
 import pytest
 from PIL import Image
 
 import equiview
-from equiview import Camera, Scene, cli
+from equiview import Camera, Scene
 from equiview.formats.nerfstudio import write_transforms
 from equiview.geometry import fit_similarity, invert_poses
+from tests.command import status
 from tests.known_capture import known, save_turned
 
 LENS = Camera.centred(400, 300, 380)
@@ -24,10 +26,7 @@ def photos(truth, tmp_path_factory):
     return truth.write(tmp_path_factory.mktemp("input") / "photos", ".png")
 
 
-def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        cli.main(["reconstruct", *map(str, arguments)])
-    return stop.value.code
+run = partial(status, "reconstruct")
 
 
 def centre_errors(scene, truth, align=False):

@@ -4,14 +4,8 @@ import webbrowser
 
 import pytest
 
-from equiview import cli
+from tests.command import status
 from tests.viewer.results import dense_scene
-
-
-def status(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        cli.main([str(argument) for argument in arguments])
-    return stop.value.code
 
 
 @pytest.fixture(scope="module")

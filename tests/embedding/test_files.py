@@ -1,12 +1,14 @@
 import csv
 import json
+from functools import partial
 
 import numpy as np
 import pytest
 from scipy.io import savemat
 
-from equiview import Camera, InputError, Shape, cli, embed
+from equiview import Camera, InputError, Shape, embed
 from equiview.formats import colmap, named_arrays
+from tests.command import status
 from tests.embedding.views import views
 
 TRUTH = views(points=30, band=40)
@@ -22,10 +24,7 @@ def written(folder, text, name="tracks.csv"):
     return folder / name
 
 
-def run(*arguments):
-    with pytest.raises(SystemExit) as ending:
-        cli.main(["embed", *map(str, arguments)])
-    return ending.value.code
+run = partial(status, "embed")
 
 
 @pytest.mark.parametrize(

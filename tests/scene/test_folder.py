@@ -55,6 +55,12 @@ def test_a_folder_with_anything_foreign_is_never_replaced(out, name):
     assert contents(out.parent) == before
 
 
+def test_a_damaged_report_gives_no_right_to_replace(out):
+    (out / "report.json").write_text('{"generator": "equiview 0.1.0", "files": 3}')
+    with pytest.raises(InputError, match="never replaced"):
+        write(out, "new", overwrite=True)
+
+
 def test_a_file_that_arrives_during_the_writing_is_safe(out):
     with pytest.raises(InputError, match=r"late\.txt"):
         write(out, "new", overwrite=True, then=(out / "late.txt").touch)

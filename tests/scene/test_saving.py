@@ -128,3 +128,13 @@ def test_loading_needs_only_images_and_a_model(tmp_path):
     for name in ("report.json", "points.ply"):
         (tmp_path / "out" / name).unlink()
     np.testing.assert_array_equal(Scene.load(tmp_path / "out").points, known().scene().points)
+
+
+@pytest.mark.parametrize(("tag", "camera_sees"), [(6, "stored"), (3, "stored"), (6, "upright")])
+def test_another_tools_images_match_their_cameras_whatever_their_tags(tmp_path, tag, camera_sees):
+    scene = known().scene()
+    scene.save(tmp_path / "out")
+    image = scene.views[0].image
+    upright = image if camera_sees == "upright" else np.rot90(image, {6: -1, 3: 2}[tag])
+    save_turned(tmp_path / "out/images/view0.png", upright, tag)
+    np.testing.assert_array_equal(Scene.load(tmp_path / "out").views[0].image, image)

@@ -38,6 +38,7 @@ class Photo:
     lens: Hashable = None  # Equal for photos that seem to share a camera and zoom, whichever way it was held.
     lens_named: bool = False  # Whether metadata vouches for that, and not just equal sizes.
     transparent: bool = False
+    as_stored: bool = False  # Ignore its orientation tag, as COLMAP does, unless only the turned picture has its shape.
 
     # What the user already knows.
     focal_known: bool = False  # Then `focal` is exact, and only the rest of the lens is to be found.
@@ -116,4 +117,10 @@ class Photo:
 
     def _decode(self, channel: Literal["RGB", "L", "A"], max_side: int | None) -> Pixels:
         with reading(self.source or self.name):
-            return decode(self.content, channel, self.size(max_side))
+            return decode(self.content, channel, self.size(max_side), 1 if self._stays_as_stored() else None)
+
+    def _stays_as_stored(self) -> bool:
+        if not self.as_stored:
+            return False
+        with open_image(self.content) as image:
+            return self.has_shape(*image.size)

@@ -5,7 +5,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import equiview
-from equiview.cli.console import OutputOption, OverwriteOption, progress_bars, say
+from equiview.cli.console import OutputOption, OverwriteOption, progress_bars, say, say_row
 
 
 def demo(output: OutputOption = Path("demo"), overwrite: OverwriteOption = False) -> None:
@@ -26,6 +26,6 @@ def demo(output: OutputOption = Path("demo"), overwrite: OverwriteOption = False
     errors = shoot.errors(scene)
     say()
     say("Median error against the truth, in a village 4.6 m across:", "bold")
-    say(f"  Cameras     {1000 * errors.position:.2f} mm and {errors.degrees:.3f}°")
-    say(f"  Lens        {errors.focal:.3%} of the focal length")
-    say(f"  Depth       {1000 * errors.depth:.1f} mm, found for {errors.coverage:.0%} of the village's pixels")
+    say_row("Cameras", f"{1000 * errors.position:.2f} mm and {errors.degrees:.3f}°")
+    say_row("Lens", f"{errors.focal:.3%} of the focal length")
+    say_row("Depth", f"{1000 * errors.depth:.1f} mm, found for {errors.coverage:.0%} of the village's pixels")

@@ -6,8 +6,8 @@ from pathlib import Path
 from statistics import median
 
 from equiview.cli.console import say, say_row
+from equiview.errors import some_of
 from equiview.scene import PhotoReport, Scene, layout
-from equiview.scene.report import some_of
 
 _GOOD_ERROR = 1 / 1000  # Of the image's longer side, and never under a pixel.
 _FEW_POINTS = 50

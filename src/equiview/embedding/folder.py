@@ -12,7 +12,7 @@ from equiview.embedding.findings import Finding
 from equiview.embedding.given import Labels
 from equiview.embedding.shape import Shape
 from equiview.embedding.tables import PROJECTION_COLUMNS
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
 from equiview.formats.ply import write_ply
 from equiview.formats.table import Columns, read_table, write_table
 from equiview.geometry import Camera, make_poses
@@ -60,10 +60,8 @@ def load_shape(folder: Path) -> Shape:
     report = read_report(folder)
     if report.get("kind") != "shape":
         raise InputError(f"{folder} holds a {report.get('kind')}, not a result of `embed`")
-    try:
+    with reading(folder):
         return _shape(folder, report)
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{folder} is damaged: its files do not agree on {error}") from error
 
 
 def _report(shape: Shape, views: list[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 
 from equiview.arrays import Ints
 from equiview.embedding.given import Labels
+from equiview.errors import some_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,11 +29,10 @@ class Order:
         np.add.at(of_point, point, mix(hashes + of_view[view]))
         return cls(np.argsort(of_view, kind="stable"), np.argsort(of_point, kind="stable"), labels)
 
-    def name_views(self, ours: Ints, most: int = 8) -> str:
+    def name_views(self, ours: Ints) -> str:
         """Such as "views 2, 5, 7"."""
         names = [self.labels.view(view) for view in np.sort(self.views[ours])]
-        more = f" and {len(names) - most} more" if len(names) > most else ""
-        return f"view{'s' * (len(names) > 1)} {', '.join(names[:most])}{more}"
+        return f"view{'s' * (len(names) > 1)} {some_of(names, 8)}"
 
 
 def ranks(order: Ints) -> Ints:

@@ -7,10 +7,9 @@ import numpy as np
 
 from equiview.arrays import Floats
 from equiview.datasets import Frame, scene_frames
-from equiview.errors import InputError
+from equiview.errors import InputError, some_of
 from equiview.pipeline.lookup import Lookup
 from equiview.scene import Scene
-from equiview.scene.report import some_of
 
 _SIMULTANEOUS = 0.02  # Seconds, as in the TUM benchmark.
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from equiview.arrays import Bools, Floats, Ints
-from equiview.errors import ReconstructionError
+from equiview.errors import ReconstructionError, some_of
 from equiview.geometry import Camera, Similarity, rotation_angles
 from equiview.joining import appearance, trust
 from equiview.joining.guidance import guide
@@ -14,7 +14,6 @@ from equiview.joining.starts import on_scaffold, rough_model
 from equiview.matching.graph import MatchGraph
 from equiview.placement import Placement
 from equiview.progress import stage
-from equiview.scene.report import some_of
 from equiview.sfm.from_photos import first_lens, place_pictures, polished
 from equiview.sfm.lenses import Lens
 from equiview.sfm.maps import SIDE
@@ -54,17 +53,17 @@ def refine(pictures: Pictures, graph: MatchGraph, scaffold: Scaffold, cameras: l
     model = polished(model, pictures)
 
     with stage("Checking"):
-        assert model.scaffold
-        groups, placed = trust.photo_groups(model), model.placed
-        wrong = np.isin(np.arange(model.view_count), trust.contradicted_pairs(model, keypoints, pairs)) | ~placed
-        own = replace(model.scaffold.own, pose=model.world_from_camera)[placed]
-        wrong[placed] |= appearance.look_wrong(own, greys[placed], groups[placed] < 0)
-        wrong &= groups < 0
-        if wrong.sum() >= model.view_count / 2:
-            return without_network(pictures, "the photos contradict the network")
-        model = replace(replace(model.without(groups < 0), scaffold=None).without(wrong), scaffold=model.scaffold)
-        unit = np.median(scaffold.own.typical_depth[~wrong] / own.typical_depth[~wrong[placed]])
-        model = model.moved(Similarity(float(unit), np.eye(3), np.zeros(3)))  # The network's, which may be the metre.
+        groups = trust.photo_groups(model)
+        wrong = _disowned(model, groups < 0, trust.contradicted_pairs(model, keypoints, pairs), greys)
+    if wrong.sum() >= model.view_count / 2:
+        return without_network(pictures, "the photos contradict the network")
+    adjusted = model.scaffold
+    assert adjusted
+    model = replace(replace(model.without(groups < 0), scaffold=None).without(wrong), scaffold=adjusted)
+    unit = np.median(
+        (scaffold.own.typical_depth / adjusted.own.typical_depth)[~wrong]
+    )  # The network's, perhaps metres.
+    model = model.moved(Similarity(float(unit), np.eye(3), np.zeros(3)))
     return _concluded(model, pictures, groups, _reasons(groups, wrong))
 
 
@@ -76,6 +75,16 @@ def without_network(pictures: Pictures, cause: str) -> Placed:
         raise ReconstructionError(f"{cause}, and alone they give no scene: {error}") from error
     warning = f"{cause}, so none of its answer was used: cameras and depth come from the photos alone"
     return Placed(replace(placement, warnings=[warning, *placement.warnings]), None)
+
+
+def _disowned(model: Model, untracked: Bools, contradicted: Ints, greys: Floats) -> Bools:
+    """Of the `untracked` views, those that no window holds, or whose matches or looks speak against their place."""
+    assert model.scaffold
+    placed, wrong = model.placed, ~model.scaffold.holds()
+    wrong[contradicted] = True
+    own = replace(model.scaffold.own, pose=model.world_from_camera)[placed]
+    wrong[placed] |= appearance.look_wrong(own, greys[placed], untracked[placed])
+    return wrong & untracked
 
 
 def _concluded(model: Model, pictures: Pictures, groups: Ints, reasons: dict[int, str]) -> Placed:

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
-from equiview.errors import InputError
+from equiview.errors import InputError, some_of
 from equiview.pi3.config import PRESETS, Config
 from equiview.pi3.hardware import choose_device
 from equiview.pi3.hub import WEIGHTS_FILE, find_weights
@@ -68,10 +68,10 @@ def _mapped_network(weights: WeightFile) -> Network:
     wanted = network.state_dict().keys()
     if missing := wanted - set(weights.names):
         raise InputError(
-            f"{weights.path} lacks {len(missing)} of the network's {len(wanted)} tensors: {_some(missing)}"
+            f"{weights.path} lacks {len(missing)} of the network's {len(wanted)} tensors: {some_of(sorted(missing), 8)}"
         )
     if unexpected := set(weights.names) - wanted:
-        logger.warning("%s has tensors that the network does not use: %s", weights.path, _some(unexpected))
+        logger.warning("%s has tensors that the network does not use: %s", weights.path, some_of(sorted(unexpected), 8))
     assign_weights(network, {name: weights[name] for name in wanted}, weights.path)
     return network
 
@@ -86,7 +86,3 @@ def _config(weights: WeightFile) -> Config:
     if config.encoder_depth + config.decoder_depth + config.branch_depth > len(weights.names):
         raise InputError(f"{weights.path} has fewer tensors than its configuration has blocks")
     return config
-
-
-def _some(names: set[str], shown: int = 8) -> str:
-    return ", ".join(sorted(names)[:shown]) + (f" and {len(names) - shown} more" if len(names) > shown else "")

@@ -6,11 +6,11 @@ import numpy as np
 
 from equiview.arrays import Floats, Pixels
 from equiview.capture import Capture, Photo
+from equiview.errors import some_of
 from equiview.parallel import thread_map
 from equiview.placement import Placement
 from equiview.scene import PhotoReport, Report, Scene, SparsePoints, View
 from equiview.scene.names import export_names
-from equiview.scene.report import some_of
 from equiview.scene.undistort import ideal_camera
 from equiview.tracks import Tracks, group_rows
 

@@ -4,9 +4,8 @@ import logging
 from numbers import Integral
 
 from equiview.capture import Capture
-from equiview.errors import InputError, ReconstructionError
+from equiview.errors import InputError, ReconstructionError, some_of
 from equiview.memory import require_memory
-from equiview.scene.report import some_of
 
 logger = logging.getLogger(__name__)
 

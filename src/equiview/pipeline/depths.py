@@ -5,10 +5,10 @@ from functools import partial
 
 import numpy as np
 
+from equiview.errors import some_of
 from equiview.geometry import invert_poses, transform_points
 from equiview.parallel import thread_map
 from equiview.scene import Scene, View
-from equiview.scene.report import some_of
 
 _LEAST_POINTS = 8
 _TOLERANCE = 0.1  # Of the logarithm of depth.

@@ -10,13 +10,12 @@ from typing import TypeAlias
 
 from equiview.capture import Capture, Photo
 from equiview.capture.files import PHOTO_SUFFIXES, files_below
-from equiview.errors import InputError
+from equiview.errors import InputError, some_of
 from equiview.formats.depth import DEPTH_SUFFIXES
 from equiview.parallel import thread_map
 from equiview.pipeline.cameras import with_given_cameras
 from equiview.pipeline.lookup import Lookup, path_of
 from equiview.pipeline.scale import Distance
-from equiview.scene.report import some_of
 
 logger = logging.getLogger(__name__)
 

@@ -101,7 +101,8 @@ def find_report(folder: Path) -> dict[str, Any] | None:
         report = json.loads((folder / REPORT).read_bytes())
     except (OSError, ValueError):
         return None
-    return report if isinstance(report, dict) and str(report.get("generator")).startswith("equiview ") else None
+    ours = isinstance(report, dict) and str(report.get("generator")).startswith("equiview ")
+    return report if ours and isinstance(report.get("files", []), list) else None
 
 
 def _check_target(file: Path, target: Path, overwrite: bool) -> None:

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from equiview.capture import Photo
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
 from equiview.formats import colmap
 from equiview.formats.depth import read_confidence, read_depth
 from equiview.formats.ply import Cloud, read_ply
@@ -38,10 +38,8 @@ def _report(folder: Path) -> Report:
     data = read_report(folder)
     if data.get("kind") != "scene":
         raise InputError(f"{folder} holds a {data.get('kind')} and not a scene with photos")
-    try:
+    with reading(folder / REPORT):
         return Report.from_json(data)
-    except (KeyError, TypeError) as error:
-        raise InputError(f"{folder / REPORT} is damaged: {error!r}") from error
 
 
 def _view(folder: Path, image: colmap.Image, time: float | None) -> View:
@@ -58,7 +56,9 @@ def _view(folder: Path, image: colmap.Image, time: float | None) -> View:
         name,
         camera,
         world_from_camera,
-        photo=Photo(name, camera.width, camera.height, path, source=path, time=time, mask_file=mask_file),
+        photo=Photo(
+            name, camera.width, camera.height, path, source=path, time=time, mask_file=mask_file, as_stored=True
+        ),
         lens=camera,
         depth=partial(read_depth, depth) if depth.exists() else None,
         confidence=partial(read_confidence, confidence) if confidence.exists() else None,

@@ -46,8 +46,3 @@ class Report:
         photos = [PhotoReport(**row | {"lens": row["lens"] and Camera(**row["lens"])}) for row in data["photos"]]
         plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings", "windows") if key in data}
         return cls(photos=photos, scale=Scale(**data["scale"]), **plain)
-
-
-def some_of(names: list[str], limit: int = 4) -> str:
-    """The first few names, for a message."""
-    return ", ".join(names[:limit]) + (f" and {len(names) - limit} more" if len(names) > limit else "")

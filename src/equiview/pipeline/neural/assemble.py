@@ -5,14 +5,13 @@ from dataclasses import replace
 import numpy as np
 
 from equiview.arrays import Bools, Ints
-from equiview.errors import ReconstructionError
+from equiview.errors import ReconstructionError, some_of
 from equiview.geometry import invert_poses, transform_points
 from equiview.parallel import thread_map
 from equiview.pipeline.neural.maps import ViewMap, depth_of
 from equiview.pipeline.neural.rescaling import rescaled
 from equiview.pipeline.neural.surface import with_agreed_points
 from equiview.scene import Scene, View
-from equiview.scene.report import some_of
 from equiview.tracks import group_rows
 
 _LEAST_SHARED_POINTS = 20
