@@ -82,6 +82,19 @@ def test_a_network_that_is_wrong_throughout_is_not_used_and_says_so(orbit):
     assert scene.report.scale.source == "none"
 
 
+def test_a_window_that_is_wrong_is_dropped_and_the_others_serve(orbit):
+    photos, truth = orbit
+
+    class Lapsing(StandIn):
+        def predict(self, framings, windows):
+            for number, (poses, *maps) in enumerate(super().predict(framings, windows)):
+                yield poses[[2, 0, 3, 1]] if number == 0 else poses, *maps
+
+    scene = reconstruct(Lapsing(truth, CALM, metric=True), photos, window=4, sparse=True)
+    assert (len(scene.views), scene.report.scale.source, scene.report.warnings) == (8, "network", [])
+    assert errors(scene, truth).max() < 0.3
+
+
 def test_wrong_depth_gives_way_to_stereo(orbit):
     photos, truth = orbit
     rng = np.random.default_rng(0)

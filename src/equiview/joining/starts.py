@@ -45,9 +45,9 @@ def rough_model(scaffold: Scaffold, table: Model, cameras: list[Camera], pairs: 
 
     if groups := list(_map_groups(table.lenses, keypoints, pairs)):
         believed = believed_windows(scaffold.windows, *_side_by_side(groups, table.view_count))
-    if not len(believed):
+    if not len(believed) or not len((scaffold := _around_groups(believed, scaffold.own, groups)).windows):
         return None
-    return _from_scaffold(_around_groups(believed, scaffold.own, groups), _calibrated(lenses, groups), keypoints, pairs)
+    return _from_scaffold(scaffold, _calibrated(lenses, groups), keypoints, pairs)
 
 
 def _as_the_network_sees(lens: Lens, camera: Camera) -> Lens:
