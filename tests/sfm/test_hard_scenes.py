@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import cv2
 import numpy as np
 import pytest
@@ -36,3 +38,13 @@ def test_cropped_photos_keep_the_focal_length_and_find_their_principal_point(whi
     assert worst_error(found.world_from_camera, poses) < 0.6
     lens = found.cameras[3]
     np.testing.assert_allclose([lens.fx, lens.fy, lens.cx, lens.cy], [380, 380, 200 - left, 150 - top], atol=4)
+
+
+@pytest.mark.parametrize("posed", [(0, 3), (0, 1, 3)])
+def test_two_given_poses_or_three_on_a_line_fix_the_frame(posed):
+    eyes = np.array([(x, -4.0, 2.5) for x in (-0.9, -0.3, 0.3, 0.9)])
+    poses = synthetic.look_at(eyes, [0, 0, 0])
+    given = photos(render(synthetic.clutter(0), poses))
+    found = place_photos([replace(p, world_from_camera=poses[n]) if n in posed else p for n, p in enumerate(given)])
+    np.testing.assert_allclose(found.world_from_camera, poses, atol=0.02)
+    assert np.abs(np.quantile(found.points[:, 2], 0.2)) < 0.1  # The floor, which a turn about the line would tilt.
