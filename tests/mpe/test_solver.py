@@ -9,7 +9,6 @@ from scipy.spatial.transform import Rotation
 from equiview import Camera, Tracks, parallel
 from equiview.geometry import fit_similarity, invert_poses, transform_points
 from equiview.mpe import BLOCK, Estimate, Linearization, Perspective, Prior, Problem, SolverOptions, solve
-from equiview.mpe import normal_equations as module
 from equiview.mpe.layout import Layout
 from equiview.mpe.normal_equations import NormalEquations, cost
 from equiview.mpe.pinhole import LensTerm, Pinhole, block_poses, lens_block, pose_blocks
@@ -103,8 +102,8 @@ def test_poses_survive_the_round_trip_through_blocks():
 @pytest.mark.parametrize("dense", [True, False])
 def test_step_and_covariance_equal_those_of_the_plain_system(dense, monkeypatch):
     if not dense:
-        monkeypatch.setattr(module, "_ALWAYS_DENSE", 0)
-        monkeypatch.setattr(module, "_DENSE_SHARE", np.inf)
+        monkeypatch.setattr("equiview.mpe.band._SMALL", 0)
+        monkeypatch.setattr("equiview.mpe.band._WIDEST", np.inf)
     tracks, lenses, truth = bundle(points=30, lenses=2)
     free = everything(truth)
     free[:2] = False

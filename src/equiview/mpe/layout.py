@@ -7,6 +7,7 @@ import numpy as np
 from scipy import sparse
 
 from equiview.arrays import Ints
+from equiview.mpe.band import Band
 from equiview.mpe.problem import BLOCK, Estimate, Perspective, Problem
 from equiview.tracks import group_rows
 
@@ -54,6 +55,7 @@ class Layout:
         self.unknown_count = len(distinct)
         self.unknown = np.full((blocks, BLOCK), -1)  # Each parameter's row in the reduced system; -1 when fixed.
         self.unknown[problem.free] = unknown
+        self.band = Band(self.unknown, self.tile_row, self.tile_column)
 
     def tiles_at(self, row: Ints, column: Ints) -> Ints:
         """The tiles that join the blocks `row` and `column`, where `row <= column`."""

@@ -5,16 +5,13 @@ from functools import partial
 from itertools import product
 
 import numpy as np
-from scipy import linalg, sparse
+from scipy import linalg
 
 from equiview.arrays import Floats, Ints
 from equiview.mpe import schur
 from equiview.mpe.layout import Chunk, Layout
 from equiview.mpe.problem import BLOCK, Estimate, Perspective
-from equiview.parallel import THREADS, blas_threads, run_ranges, thread_stream
-
-_ALWAYS_DENSE = 1200  # Unknowns up to which dense Cholesky beats a sparse factorisation whatever the sparsity.
-_DENSE_SHARE = 0.08  # Above that size, the share of non-zeros from which it still does.
+from equiview.parallel import run_ranges, thread_stream
 
 
 def cost(layout: Layout, estimate: Estimate) -> float:
@@ -137,30 +134,7 @@ class NormalEquations:
 
         ridge = per_unknown(damping * diagonal + self.stiffness)
         ridge[per_unknown(diagonal + self.stiffness) == 0] = 1  # Parameters that nothing observes stay put.
-        return _factorize(layout, tiles, ridge), per_unknown(gradient)
-
-
-def _factorize(layout: Layout, tiles: Floats, ridge: Floats) -> Callable[[Floats], Floats]:
-    """A solver for T + Tᵀ + diag(ridge), where T is made of the tiles' free rows and columns."""
-    size = layout.unknown_count
-    rows, columns = layout.unknown[layout.tile_row], layout.unknown[layout.tile_column]
-    if size <= _ALWAYS_DENSE or 2 * tiles.size > _DENSE_SHARE * size**2:
-        matrix = np.diag(ridge)
-        schur.scatter(tiles, rows, columns, matrix)
-        with blas_threads(1 if size <= _ALWAYS_DENSE else THREADS):
-            factor = linalg.cho_factor(matrix.T, lower=True, overwrite_a=True, check_finite=False)
-        return partial(linalg.cho_solve, factor, check_finite=False)
-
-    from scipy.sparse.linalg import splu
-
-    rows, columns = np.broadcast_arrays(rows[:, :, None], columns[:, None, :])
-    free = (rows >= 0) & (columns >= 0)
-    half = sparse.csc_array((tiles[free], (rows[free], columns[free])), (size, size))
-    whole = (half + half.T + sparse.diags_array(ridge)).tocsc()
-    try:
-        return splu(whole, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True}).solve
-    except RuntimeError as error:
-        raise linalg.LinAlgError(str(error)) from error
+        return layout.band.factorize(tiles, ridge), per_unknown(gradient)
 
 
 def _weighted_squares(perspective: Perspective, chunk: Chunk, residuals: Floats) -> Floats:

@@ -143,14 +143,3 @@ def back_substitute(
                 z += coupling[link, 2, a] * step
         for k in range(3):
             point_step[p, k] = -(point_inverse[p, k, 0] * x + point_inverse[p, k, 1] * y + point_inverse[p, k, 2] * z)
-
-
-@kernel
-def scatter(tiles: Floats, rows: Ints, columns: Ints, matrix: Floats) -> None:
-    """Add the tiles and their transposes to the upper triangle of `matrix`, skipping negative rows and columns."""
-    for tile in range(len(tiles)):
-        for a in range(BLOCK):
-            for b in range(BLOCK):
-                i, j = rows[tile, a], columns[tile, b]
-                if i >= 0 and j >= 0:
-                    matrix[min(i, j), max(i, j)] += tiles[tile, a, b] * (2 if i == j else 1)
