@@ -10,6 +10,7 @@ The stand-in is the truth, spoiled at random, so its figures are simulated. Each
 """
 
 import argparse
+import logging
 import resource
 import sys
 import time
@@ -128,4 +129,5 @@ if __name__ == "__main__":
     parser.add_argument("--views", nargs="+", type=int, default=[128])
     parser.add_argument("--refine", action="store_true")
     arguments = parser.parse_args()
+    logging.disable(logging.WARNING)
     arguments.part(arguments)

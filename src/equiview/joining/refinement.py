@@ -14,6 +14,7 @@ from equiview.joining.starts import on_scaffold, rough_model
 from equiview.matching.graph import MatchGraph
 from equiview.placement import Placement
 from equiview.progress import stage
+from equiview.sfm.folds import fold_warnings
 from equiview.sfm.from_photos import first_lens, place_pictures, polished
 from equiview.sfm.lenses import Lens
 from equiview.sfm.maps import SIDE
@@ -91,7 +92,7 @@ def _concluded(model: Model, pictures: Pictures, groups: Ints, reasons: dict[int
     model, warnings = with_given_poses(model, pictures, groups == 0)
     assert model.scaffold
     if model.used.any():
-        warnings += lens_warnings(model, pictures.views)
+        warnings += lens_warnings(model, pictures.views) + fold_warnings(model, pictures)
     turns = rotation_angles(model.world_from_camera[:, :3, :3].mT @ model.scaffold.own.pose[:, :3, :3])
     if odd := sorted(pictures.views[v].name for v in np.flatnonzero(model.held & (groups < 0) & (turns > _ODD_TURN))):
         warnings.append(f"the network disagrees with the given poses of {some_of(odd)}; they were kept")
