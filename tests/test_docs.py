@@ -11,7 +11,6 @@ import tempfile
 import tomllib
 import webbrowser
 from contextlib import nullcontext, suppress
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import NamedTuple
@@ -21,12 +20,11 @@ import pytest
 import typer
 
 import equiview
-from equiview import cli, synthetic
+from equiview import cli
 from equiview.capture import limits as photo_limits
 from equiview.embedding import limits as point_limits
 from equiview.embedding import paper
 from equiview.formats.named_arrays import MAX_ENTRIES
-from equiview.synthetic.shoot import Shoot
 from tests.command import status
 from tests.doc_inputs import INPUTS
 
@@ -133,13 +131,11 @@ def generated(tmp_path_factory):
 
 @pytest.fixture
 def desk(tmp_path, monkeypatch, generated):
-    """An empty folder to work in, with no browser and no downloads, tiny "official" weights and a small demo."""
+    """An empty folder to work in, with no browser, no downloads, and tiny weights for the official ones."""
 
     def cached_weights(repository, file):
         return str(generated("weights") / file) if "Pi3" in repository else None
 
-    small = replace(Shoot.of_village(), camera=equiview.Camera.centred(240, 180, 246))
-    monkeypatch.setattr(Shoot, "of_village", lambda: replace(small, world_from_camera=synthetic.orbit(4, arc=40)))
     monkeypatch.setattr(huggingface_hub, "try_to_load_from_cache", cached_weights)
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", lambda *what: pytest.fail(f"it would download {what}"))
     monkeypatch.setattr(webbrowser, "open", lambda address: True)
