@@ -89,7 +89,7 @@ _QUICK = Recipe(1, 2, weights=_GUIDED, huber=0.01, learning_rate=2.5e-3, quick=T
 RECIPES = {
     "tiny": replace(
         _QUICK,
-        steps=100,
+        steps=150,
         images=9,
         network=PRESETS["tiny"],
         trains="all",
