@@ -75,8 +75,8 @@ def _numbered(table: Table, *names: str) -> tuple[list[str], list[Ints]]:
     with suppress(ValueError):
         ordered = sorted(ordered, key=int)
     number = {meaning: index for index, meaning in enumerate(ordered)}
-    columns = [np.array([number[meaning] for meaning in meanings[name]], np.int64)[table.codes[name]] for name in names]
-    return [spellings[meaning] for meaning in ordered], columns
+    renumbering = {name: np.array([number[meaning] for meaning in meanings[name]], np.int64) for name in names}
+    return [spellings[meaning] for meaning in ordered], [renumbering[name][table.codes[name]] for name in names]
 
 
 def _meaning(label: str) -> str:
