@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from equiview.arrays import Bools, Floats, Ints, Pixels
+from equiview.arrays import Bools, Floats, Pixels
 from equiview.geometry import transform_points
 from equiview.stereo.backdrop import find_clipped, is_backdrop
 from equiview.stereo.frames import Frame
@@ -91,7 +91,7 @@ def find_areas(
 
 def find_contrast(picture: Picture) -> Floats:
     """The change of brightness per pixel where it is enough to pin a depth, and 0 elsewhere."""
-    change = cv2.blur(cv2.magnitude(*_slopes(picture.gray(picture.frame))), (3, 3))
+    change: np.ndarray = cv2.blur(cv2.magnitude(*_slopes(picture.gray(picture.frame))), (3, 3))
     return change * (change > _SHARP)
 
 
@@ -99,7 +99,7 @@ def hull_mask(points: Floats, shape: tuple[int, ...]) -> Bools:
     return cv2.fillConvexPoly(np.zeros(shape, np.uint8), cv2.convexHull(points.astype(np.int32)), 1).view(bool)
 
 
-def _unsettled(picture: Picture, frame: Frame, confidence: Floats, up: Floats) -> Ints:
+def _unsettled(picture: Picture, frame: Frame, confidence: Floats, up: Floats) -> Pixels:
     """Labels from 1 for the large areas of even colour that matched poorly and are no backdrop."""
     colors = picture.colors(frame)
     across, down = _slopes(colors.astype(np.float32))
@@ -115,6 +115,6 @@ def _unsettled(picture: Picture, frame: Frame, confidence: Floats, up: Floats) -
     return labels
 
 
-def _slopes(image: Floats) -> tuple[Floats, Floats]:
+def _slopes(image: Floats) -> tuple[np.ndarray, np.ndarray]:
     smooth = cv2.GaussianBlur(image, (0, 0), 1)
     return cv2.Sobel(smooth, -1, 1, 0, scale=1 / 8), cv2.Sobel(smooth, -1, 0, 1, scale=1 / 8)
