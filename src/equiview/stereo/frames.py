@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -40,7 +41,7 @@ class Frame:
         rays[:2, :3] = [[1 / c.fx, 0, (0.5 - c.cx) / c.fx], [0, 1 / c.fy, (0.5 - c.cy) / c.fy]]
         return self.world_from_camera @ rays
 
-    @property
+    @cached_property
     def pixel_from_world(self) -> Floats:
         c = self.camera
         lens = np.eye(4)

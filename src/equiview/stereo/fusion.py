@@ -6,6 +6,7 @@ all the views that agree with it, and dropped if more of them see through it.
 
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import product
 
 import numpy as np
 
@@ -57,7 +58,9 @@ def fuse(scene: Scene, tolerance: float = 0.01) -> Scene:
     if not sheets:
         raise InputError("no view has a depth map to fuse")
     projections = np.array([sheet.frame.pixel_from_world for sheet in sheets])
-    parts = thread_map(partial(_own_points, sheets, projections, tolerance), range(len(sheets)), "Fusing depth")
+    sizes = np.array([sheet.frame.size for sheet in sheets])
+    indices = range(len(sheets))
+    parts = thread_map(partial(_own_points, sheets, projections, sizes, tolerance), indices, "Fusing depth")
     del sheets
     points, colors, normals, confidence, support = (np.concatenate(column) for column in zip(*parts, strict=True))
     kept = support >= min(1, _SLIGHT * np.median(support) if len(support) else 0)
@@ -77,20 +80,21 @@ def _sheet(view: View) -> _Sheet | None:
     return _Sheet(frame, depth, confidence, weight if mask is None else weight * mask, view.image_at(*frame.size))
 
 
-def _own_points(sheets: list[_Sheet], projections: Floats, tolerance: float, index: int) -> tuple[np.ndarray, ...]:
+def _own_points(
+    sheets: list[_Sheet], projections: Floats, sizes: Ints, tolerance: float, index: int
+) -> tuple[np.ndarray, ...]:
     """The position, colour, normal, confidence and support of the points that belong to one view."""
     sheet = sheets[index]
     nearness, world_from_pixel = invert(sheet.depth), sheet.frame.world_from_pixel
     seeds = seeds_where(sheet.weight > 0, nearness, sheet.weight)
     transfers = projections @ world_from_pixel
-    forward, backward = transfers.astype(np.float32), np.linalg.inv(transfers).astype(np.float32)
+    forward, count = transfers.astype(np.float32), seeds.shape[1]
 
-    count = seeds.shape[1]
-    probes = np.ascontiguousarray(seeds[:, :: count // _PROBES + 1])
-    gaps = np.array(
-        [meet(probes, probes.shape[1], m, other.depth)[1] for m, other in zip(forward, sheets, strict=True)]
-    )
-    overlap = np.sum(gaps > -_SHELL * tolerance, axis=1)
+    probes, overlap = np.ascontiguousarray(seeds[:, :: count // _PROBES + 1]), np.zeros(len(sheets), int)
+    for j in _in_sight(probes, transfers, sizes):
+        overlap[j] = np.count_nonzero(
+            meet(probes, probes.shape[1], forward[j], sheets[j].depth)[1] > -_SHELL * tolerance
+        )
     overlap[index] = 0
     others = np.argsort(-overlap, kind="stable")[: np.count_nonzero(overlap)]
 
@@ -100,9 +104,9 @@ def _own_points(sheets: list[_Sheet], projections: Floats, tolerance: float, ind
         )
     votes = np.zeros(count, _VOTES)
     for j in (index, *others):
-        other = sheets[j]
+        other, backward = sheets[j], np.linalg.inv(transfers[j]).astype(np.float32)
         pixels, gaps = meet(seeds, count, forward[j], other.depth)
-        _vote(pixels, gaps, backward[j], other.depth, other.confidence, other.weight, other.image, tolerance, votes)
+        _vote(pixels, gaps, backward, other.depth, other.confidence, other.weight, other.image, tolerance, votes)
 
     opposed = _THROUGH * votes["through"] + np.abs(votes["pull"])
     kept = votes["weight"] > opposed
@@ -116,6 +120,17 @@ def _own_points(sheets: list[_Sheet], projections: Floats, tolerance: float, ind
         weight / (weight + opposed[kept]) * support / (support + 1),
         support,
     )
+
+
+def _in_sight(seeds: Floats, transfers: Floats, sizes: Ints) -> Ints:
+    """The views that may see some of the seeds: the box around them is not wholly beyond one side of the picture."""
+    if not seeds.size:
+        return np.zeros(0, int)
+    columns, rows, nearness = zip(seeds[:3].min(axis=1), seeds[:3].max(axis=1), strict=True)
+    corners = transfers @ np.transpose(list(product(columns, rows, [1], nearness)))
+    z = corners[:, 2:3]
+    xy = corners[:, :2] + z / 2
+    return np.flatnonzero(np.concatenate([z, xy, z * sizes[:, :, None] - xy], axis=1).max(axis=2).min(axis=1) >= 0)
 
 
 @kernel

@@ -62,12 +62,13 @@ class Surroundings:
 def survey_views(frames: Sequence[Frame], sparse: SparsePoints, views: Sequence[int]) -> list[Surroundings | None]:
     """The surroundings of each frame, or None if it shares too few points. `views` are their numbers in `sparse`."""
     seen = sparse.tracks.visibility(len(frames), len(sparse.points))[list(views)]
-    return thread_map(partial(_survey, frames, sparse.points, seen), range(len(frames)))
+    return thread_map(partial(_survey, frames, sparse.points, seen, seen @ seen.T), range(len(frames)))
 
 
-def _survey(frames: Sequence[Frame], points: Floats, seen: csr_array, index: int) -> Surroundings | None:
-    frame, own = frames[index], seen[[index]]
-    shared = (seen @ own.T).toarray()[:, 0]
+def _survey(
+    frames: Sequence[Frame], points: Floats, seen: csr_array, common: csr_array, index: int
+) -> Surroundings | None:
+    frame, own, shared = frames[index], seen[[index]], common[[index]].toarray()[0]
     shared[index] = 0
     candidates = np.argsort(-shared, kind="stable")[: min(_CANDIDATES, np.count_nonzero(shared >= _MIN_SHARED))]
     projected = transform_points(frame.pixel_from_world, points[own.indices])
