@@ -1,6 +1,6 @@
 """Generated inputs of any size for `interfaces.py`.
 
-python benchmarks/generated.py KIND PATH NUMBER...
+python benchmarks/generated.py KIND PATH ARGUMENT...
 """
 
 import math
@@ -52,31 +52,34 @@ def survey(folder: Path, count: int, width: int) -> None:
     )
 
 
-def video(path: Path, seconds: int, width: int) -> None:
-    """H.264 of laps round a heap of shapes. One lap is rendered at half the size, and its packets are repeated."""
+def lap(path: Path, width: int) -> None:
+    """H.264 of one lap round a heap of shapes, rendered at half the size, with a phone's noise and bit rate."""
     world, height, rng = synthetic.clutter(), width * 9 // 16, np.random.default_rng(0)
-    camera, angles = (
-        Camera.centred(width // 2, height // 2, 0.45 * width),
-        np.linspace(0, 2 * np.pi, LAP_SECONDS * RATE + 1),
-    )
+    camera = Camera.centred(width // 2, height // 2, 0.45 * width)
+    angles = np.linspace(0, 2 * np.pi, LAP_SECONDS * RATE, endpoint=False)
     poses = synthetic.look_at(np.c_[4 * np.cos(angles), 4 * np.sin(angles), 2.5 + 0.3 * np.sin(3 * angles)], (0, 0, 0))
-    with TemporaryDirectory() as scratch:
-        with av.open(lap := f"{scratch}/lap.mp4", "w") as clip:
-            stream = clip.add_stream("libx264", RATE, options={"preset": "veryfast", "g": str(RATE)})
-            stream.width, stream.height, stream.bit_rate = width, height, 8 * width * height  # As phones record.
-            for pose in poses[:-1]:
-                image = np.asarray(Image.fromarray(world.render(camera, pose)[0]).resize((width, height)))
-                noisy = np.minimum(image, 250) + rng.integers(0, 6, (height, width, 1), np.uint8)
-                clip.mux(stream.encode(av.VideoFrame.from_ndarray(noisy, "rgb24")))
-            clip.mux(stream.encode())
-        with av.open(lap) as clip, av.open(str(path), "w", "mp4") as whole:
-            stream = whole.add_stream_from_template(original := clip.streams.video[0])
-            for start in range(0, seconds, LAP_SECONDS):
-                clip.seek(0)
-                offset = int(start / original.time_base)
-                for packet in [packet for packet in clip.demux(original) if packet.size]:
-                    packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
-                    whole.mux(packet)
+    with av.open(str(path), "w") as clip:
+        stream = clip.add_stream("libx264", RATE, options={"preset": "veryfast", "g": str(RATE)})
+        stream.width, stream.height, stream.bit_rate = width, height, 8 * width * height
+        for pose in poses:
+            image = np.asarray(Image.fromarray(world.render(camera, pose)[0]).resize((width, height)))
+            noisy = np.minimum(image, 250) + rng.integers(0, 6, (height, width, 1), np.uint8)
+            clip.mux(stream.encode(av.VideoFrame.from_ndarray(noisy, "rgb24")))
+        clip.mux(stream.encode())
+
+
+def video(path: Path, seconds: int, clip: str) -> None:
+    """A clip's compressed frames over and over, so that they decode as slowly as its own."""
+    with av.open(clip) as source, av.open(str(path), "w") as whole:
+        stream, offset = whole.add_stream_from_template(original := source.streams.video[0]), 0
+        while offset * original.time_base < seconds:
+            source.seek(0)
+            packets = [packet for packet in source.demux(original) if packet.size]
+            length = sum(packet.duration for packet in packets)
+            for packet in packets:
+                packet.pts, packet.dts, packet.stream = packet.pts + offset, packet.dts + offset, stream
+                whole.mux(packet)
+            offset += length
 
 
 def _flat_views(points: int, views: int) -> np.ndarray:
@@ -111,9 +114,9 @@ def network(folder: Path) -> None:
 
 
 if __name__ == "__main__":
-    kinds = {make.__name__: make for make in (survey, video, tracks, distances, network)}
+    kinds = {make.__name__: make for make in (survey, lap, video, tracks, distances, network)}
     if len(sys.argv) < 3 or sys.argv[1] not in kinds:
         sys.exit(f"{__doc__}\nKIND is one of {', '.join(kinds)}.")
     with TemporaryDirectory(dir=(target := Path(sys.argv[2])).parent) as staging:
-        kinds[sys.argv[1]](draft := Path(staging, target.name), *map(int, sys.argv[3:]))
+        kinds[sys.argv[1]](draft := Path(staging, target.name), *(int(a) if a.isdigit() else a for a in sys.argv[3:]))
         draft.rename(target)

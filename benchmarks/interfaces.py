@@ -22,6 +22,7 @@ SIZES = {
     "small": {"photos": 20, "seconds": 10, "tracked": 2_000, "measured": 200},
     "large": {"photos": 1_000, "seconds": 300, "tracked": 200_000, "measured": 2_000},
 }
+GENERATOR = Path(__file__).with_name("generated.py")
 WAYS = ("cli", "python")
 REFUSED = 1  # The exit status for input that determines no result, as with a network of random weights.
 
@@ -107,6 +108,7 @@ class Inputs(dict):
         self.cache = options.cache
         self.recipes = {
             "survey": ("", *photos),
+            "lap": (".mp4", options.video_width),
             "video": (".mp4", counts["seconds"], options.video_width),
             "tracks": (".csv", counts["tracked"]),
             "distances": (".npz", counts["measured"]),
@@ -116,7 +118,8 @@ class Inputs(dict):
     def __missing__(self, kind):
         suffix, *numbers = map(str, self.recipes[kind])
         if not (path := self.cache / ("-".join([kind, *numbers]) + suffix)).exists():
-            subprocess.run([sys.executable, Path(__file__).with_name("generated.py"), kind, path, *numbers], check=True)
+            arguments = [numbers[0], self["lap"]] if kind == "video" else numbers
+            subprocess.run([sys.executable, GENERATOR, kind, path, *arguments], check=True)
         return path
 
 
