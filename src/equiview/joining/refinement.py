@@ -9,9 +9,10 @@ from equiview.arrays import Bools, Floats, Ints
 from equiview.errors import ReconstructionError, some_of
 from equiview.geometry import Camera, Similarity, rotation_angles
 from equiview.joining import appearance, trust
-from equiview.joining.guidance import guide
+from equiview.joining.guidance import guide, is_foreseen
 from equiview.joining.starts import on_scaffold, rough_model
 from equiview.matching.graph import MatchGraph
+from equiview.matching.linking import FIRM, Pair
 from equiview.placement import Placement
 from equiview.progress import stage
 from equiview.sfm.folds import fold_warnings
@@ -55,7 +56,7 @@ def refine(pictures: Pictures, graph: MatchGraph, scaffold: Scaffold, cameras: l
 
     with stage("Checking"):
         groups = trust.photo_groups(model)
-        wrong = _disowned(model, groups < 0, trust.contradicted_pairs(model, keypoints, pairs), greys)
+        wrong = _disowned(model, groups < 0, table.places(), pairs, greys)
     if wrong.sum() >= model.view_count / 2:
         return without_network(pictures, "the photos contradict the network")
     adjusted = model.scaffold
@@ -78,13 +79,16 @@ def without_network(pictures: Pictures, cause: str) -> Placed:
     return Placed(replace(placement, warnings=[warning, *placement.warnings]), None)
 
 
-def _disowned(model: Model, untracked: Bools, contradicted: Ints, greys: Floats) -> Bools:
+def _disowned(model: Model, untracked: Bools, places: Floats, pairs: list[Pair], greys: Floats) -> Bools:
     """Of the `untracked` views, those that no window holds, or whose matches or looks speak against their place."""
     assert model.scaffold
     placed, wrong = model.placed, ~model.scaffold.holds()
-    wrong[contradicted] = True
-    own = replace(model.scaffold.own, pose=model.world_from_camera)[placed]
-    wrong[placed] |= appearance.look_wrong(own, greys[placed], untracked[placed])
+    own = replace(model.scaffold.own, pose=model.world_from_camera)
+    for pair in pairs:
+        views = [pair.first, pair.second]
+        if len(pair.inliers) >= FIRM and untracked[views].any() and placed[views].all():
+            wrong[views] |= not is_foreseen(pair, places, own)
+    wrong[placed] |= appearance.look_wrong(own[placed], greys[placed], untracked[placed])
     return wrong & untracked
 
 

@@ -10,7 +10,7 @@ from equiview.errors import ReconstructionError
 from equiview.geometry import Camera, invert_poses, transform_points
 from equiview.joining.guidance import is_foreseen
 from equiview.joining.join import aligned
-from equiview.joining.trust import believed_windows, contradicted_pairs, photo_groups
+from equiview.joining.trust import believed_windows, explains, photo_groups
 from equiview.matching.linking import FIRM, Pair, link
 from equiview.sfm import verdict
 from equiview.sfm.adjustment import adjust
@@ -40,7 +40,7 @@ def rough_model(scaffold: Scaffold, table: Model, cameras: list[Camera], pairs: 
     if all(is_foreseen(pair, places, scaffold.own) for pair in pairs if len(pair.inliers) >= FIRM):
         model = _from_scaffold(scaffold, lenses, keypoints, pairs)
         believed = believed_windows(scaffold.windows, model.world_from_camera, photo_groups(model))
-        if len(believed) == len(scaffold.windows) and not len(contradicted_pairs(model, keypoints, pairs)):
+        if len(believed) == len(scaffold.windows) and explains(model, keypoints, pairs):
             return model
 
     if groups := list(_map_groups(table.lenses, keypoints, pairs)):

@@ -29,11 +29,9 @@ def photo_groups(model: Model) -> Ints:
     return np.where(sizes[labels] > 1, np.argsort(np.argsort(-sizes, kind="stable"))[labels], -1)
 
 
-def contradicted_pairs(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> Ints:
-    """The views (pairs, 2) whose many matches do not fit their poses."""
-    firm = [pair for pair in pairs if len(pair.inliers) >= FIRM]
-    failing = [not len(matches) for matches in agreeing_matches(model, keypoints, firm)]
-    return np.array([(pair.first, pair.second) for pair in firm], np.int64).reshape(-1, 2)[failing]
+def explains(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> bool:
+    """Whether the poses fit every pair that has many matches."""
+    return all(map(len, agreeing_matches(model, keypoints, [pair for pair in pairs if len(pair.inliers) >= FIRM])))
 
 
 def believed_windows(windows: Maps, world_from_camera: Floats, groups: Ints) -> Maps:

@@ -15,6 +15,7 @@ from equiview.parallel import THREADS, blas_threads, kernel
 
 _SMALL = 400  # Unknowns up to which no order is sought.
 _HUB = 3  # A block that meets so many times more blocks than the median one goes to the border.
+_LEAST_HUB = 150  # Neighbours. A window of views has fewer, all close together, and fits in the band.
 _WIDEST = 0.45  # The share of the unknowns from which a band and its border are slower than a dense matrix.
 _THREADED_WORK = 2e9  # Multiplications, from which BLAS's threads repay their start.
 
@@ -25,7 +26,8 @@ class Band:
     def __init__(self, unknown: Ints, tile_row: Ints, tile_column: Ints) -> None:
         """`unknown` (blocks, BLOCK) numbers the free parameters, and has -1 for the others."""
         size = int(unknown.max(initial=-1)) + 1
-        self.order, self.length, self.width = np.arange(size), 0, 0
+        self.order: Ints = np.arange(size)
+        self.length = self.width = 0
         if size > _SMALL:
             order, length, width = _arrange(unknown, tile_row, tile_column)
             if width + size - length < _WIDEST * size:
@@ -71,7 +73,7 @@ def _arrange(unknown: Ints, tile_row: Ints, tile_column: Ints) -> tuple[Ints, in
     count, free = len(unknown), unknown >= 0
     own = free & (np.bincount(unknown[free])[unknown] == 1)
     degree = np.bincount(np.concatenate([tile_row, tile_column]), minlength=count)
-    own &= (degree <= _HUB * np.median(degree[free.any(axis=1)]))[:, None]
+    own &= (degree <= max(min(_LEAST_HUB, count // 4), _HUB * np.median(degree[free.any(axis=1)])))[:, None]
     inner = own.any(axis=1)[tile_row] & own.any(axis=1)[tile_column]
     row, column = tile_row[inner], tile_column[inner]
     blocks = reverse_cuthill_mckee(sparse.csr_array((np.ones(len(row)), (row, column)), (count, count)))
