@@ -13,7 +13,7 @@ from equiview import InputError, Scene, View, synthetic
 from equiview.datasets import open_sequences
 from equiview.formats.tum import write_tum
 from equiview.geometry import Similarity, make_poses
-from tests.cli.test_view_and_export import status
+from tests.command import status
 from tests.datasets.on_disk import Shots, truth_folder
 from tests.known_capture import LENS, known
 from tests.shared_data import shared

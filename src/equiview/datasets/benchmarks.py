@@ -92,8 +92,8 @@ def _dtu_depth(path: Path, mask_path: Path) -> Floats:
     import cv2
 
     depth, mask = files.npy_depth(path), files.read_mask(mask_path, 0.5).view(np.uint8)
-    mask = cv2.resize(mask, depth.shape[::-1], interpolation=cv2.INTER_NEAREST)
-    return depth * cv2.erode(mask, np.ones((10, 10), np.uint8))
+    resized = cv2.resize(mask, depth.shape[::-1], interpolation=cv2.INTER_NEAREST)
+    return depth * cv2.erode(resized, np.ones((10, 10), np.uint8))
 
 
 def eth3d(folder: Path, name: str) -> Iterator[Sequence]:
@@ -145,16 +145,11 @@ def _nrgbd_frames(folder: Path) -> list[Frame]:
     with files.reading(path := folder / "poses.txt"):
         poses = [files.rigid(matrix @ _FLIP_Y_AND_Z) for matrix in files.read_rows(path, 4).reshape(-1, 4, 4)]
     lens = files.vga(320 * np.sqrt(3)).resized  # 60° wide.
-    return [
-        Frame(
-            image.name,
-            image,
-            pose,
-            lens,
-            partial(files.png_depth, folder / "depth" / image.name.replace("img", "depth"), 1e-3, _KINECT_FAR),
-        )
-        for image, pose in files.paired(files.listed(folder / "images", ".png"), poses, path)
-    ]
+    frames = []
+    for image, pose in files.paired(files.listed(folder / "images", ".png"), poses, path):
+        depth = partial(files.png_depth, folder / "depth" / image.name.replace("img", "depth"), 1e-3, _KINECT_FAR)
+        frames.append(Frame(image.name, image, pose, lens, depth))
+    return frames
 
 
 def trajectories(folder: Path, name: str) -> Iterator[Sequence]:

@@ -43,8 +43,8 @@ def open_sequences(path: str | os.PathLike[str], split: Split | None = None) -> 
         raise InputError(f"{path} does not exist")
     if root.is_file():
         return _in_file(root)
-    layouts = (*_FOLDERS, partial(training_sets.co3d, splits=(split,) if split else ("train", "test")))
-    found = list(_below(root, root, layouts))
+    co3d: Layout = partial(training_sets.co3d, splits=(split,) if split else ("train", "test"))
+    found = list(_below(root, root, (*_FOLDERS, co3d)))
     if not found:
         raise InputError(
             f"found no {f'{split} ' if split else ''}data in {path}: it holds no result folder, truth.npz, "

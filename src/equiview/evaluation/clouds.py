@@ -29,15 +29,15 @@ def cloud_errors(found: Floats, true: Floats, icp_distance: float) -> dict[str, 
     motion = _icp(_some(found, _ICP_PROBES), theirs, icp_distance)
     back = Similarity(1.0, motion.rotation.T, -motion.translation @ motion.rotation)
 
-    errors, agreements = {}, []
+    errors, agreements = dict[str, float](), []
     for name, source, target, move in (("accuracy", ours, theirs, motion), ("completion", theirs, ours, back)):
         probes = _some(source.data, _PROBES)
         distances, nearest = target.query(move.points(probes), workers=THREADS)
         products = (_normals(source, probes) @ move.rotation.T) * _normals(target, target.data[nearest])
         agreements.append(np.abs(products.sum(axis=1)))
         errors |= {name: np.mean(distances), f"{name}_median": np.median(distances)}
-    errors["normal_consistency"] = np.mean([np.mean(part) for part in agreements])
-    errors["normal_consistency_median"] = np.mean([np.median(part) for part in agreements])
+    errors["normal_consistency"] = sum(map(np.mean, agreements)) / 2
+    errors["normal_consistency_median"] = sum(map(np.median, agreements)) / 2
     return {name: float(value) for name, value in errors.items()}
 
 

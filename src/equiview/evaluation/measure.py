@@ -25,7 +25,7 @@ _PATCH = 14  # The paper's grid is a whole number of the network's patches high.
 class _Pixels(NamedTuple):
     """The sampled pixels with a true depth."""
 
-    count: int  # Before sampling.
+    total: int  # Before sampling.
     found_depth: Floats
     true_depth: Floats
     found_points: Floats  # In the world; none unless the truth has a camera and a pose.
@@ -37,7 +37,7 @@ def measure(name: str, frames: list[Frame], estimates: list[Estimate | None], pr
     true = poses_of(frames)
     posed = np.isfinite(true[:, 0, 0])
     found = np.array([np.full((4, 4), np.nan) if e is None else e.world_from_camera for e in estimates])[posed]
-    true, metrics, pixels = true[posed], {}, 0
+    true, metrics, pixels = true[posed], dict[str, float](), 0
     if "angles" in protocol.measures and len(true) > 1:
         metrics |= _angles(found, true)
     if "trajectory" in protocol.measures:
@@ -68,7 +68,7 @@ def _angles(found: Floats, true: Floats) -> dict[str, float]:
 
 
 def _dense(pixels: _Pixels, protocol: Protocol) -> dict[str, float]:
-    metrics = {}
+    metrics: dict[str, float] = {}
     if "depth" in protocol.measures:
         metrics |= depth_errors(pixels.found_depth, pixels.true_depth, protocol.alignment, cap=protocol.cap)
     if "cloud" in protocol.measures and len(pixels.true_points):
@@ -90,7 +90,7 @@ def _compare(grid: int | None, budget: int, pair: tuple[Frame, Estimate | None])
         scale = max(width / camera.width, height / camera.height)
         terms = {term: scale * getattr(camera, term) for term in ("fx", "fy", "cx", "cy")}
         camera = replace(camera, width=width, height=height, **terms)
-        depth = cv2.resize(depth, (width, height), interpolation=cv2.INTER_NEAREST)
+        depth = np.asarray(cv2.resize(depth, (width, height), interpolation=cv2.INTER_NEAREST), np.float32)
     known = np.flatnonzero(depth)
     count = len(known)
     if depth.size > budget:

@@ -27,7 +27,7 @@ def pair_errors(found: Floats, true: Floats, *, strict: bool = False) -> PairErr
     As in the π³ paper, the earlier view is seen from the later one, and a reversed translation counts as right.
     With `strict`, the later view is seen from the earlier one, and a reversed translation is 180° off.
     """
-    rotations, translations = [np.zeros(0)], [np.zeros(0)]
+    rotations, translations = list[Floats]([np.zeros(0)]), list[Floats]([np.zeros(0)])
     for view in range(len(true)):  # Row by row, as thousands of views make millions of pairs.
         others = slice(view + 1, None) if strict else slice(view)
         a, b = (invert_poses(poses[view]) @ poses[others] for poses in (found, true))

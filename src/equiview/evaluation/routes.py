@@ -36,9 +36,10 @@ def reconstruction(options: dict[str, Any], frames: list[Frame], protocol: Proto
     if len(frames) < 2:
         raise ReconstructionError("it has a single view, which only --raw can take")
     photos = [replace(frame.photo, name=f"{place}.png") for place, frame in enumerate(frames)]
-    dense = bool({"depth", "cloud"} & {*protocol.measures})
+    if not {"depth", "cloud"} & {*protocol.measures}:
+        options = options | {"sparse": True, "depth_pixels": None}
     start = time.perf_counter()
-    scene = reconstruct(photos, **options | ({} if dense else {"sparse": True, "depth_pixels": None}))
+    scene = reconstruct(photos, **options)
     seconds = time.perf_counter() - start - scene.report.timings.get("Loading the network", 0)
     found = dict(entries_of(scene))
     return Run([estimate_of(found[photo.name], frame) for photo, frame in zip(photos, frames, strict=True)], seconds)
@@ -84,5 +85,5 @@ class RawNetwork:
 def _stretched(points: Floats, samples: Samples) -> Floats:
     import cv2
 
-    size = samples.width, samples.height
-    return cv2.resize(points, size, interpolation=cv2.INTER_CUBIC)[samples.rows, samples.columns]
+    resized = cv2.resize(points, (samples.width, samples.height), interpolation=cv2.INTER_CUBIC)
+    return np.asarray(resized[samples.rows, samples.columns], np.float32)
