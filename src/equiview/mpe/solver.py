@@ -29,7 +29,6 @@ class Solution:
     estimate: Estimate
     cost: float
     steps: int
-    converged: bool
 
 
 def solve(problem: Problem, start: Estimate, options: SolverOptions | None = None) -> Solution:
@@ -43,12 +42,12 @@ def solve(problem: Problem, start: Estimate, options: SolverOptions | None = Non
         while (trial := _corrected_step(equations, best, damping, options)).cost > best.cost:
             damping = max(10 * damping, 1e-7)
             if damping > _MOST_DAMPING or trial.cost - best.cost <= options.tolerance * best.cost:
-                return Solution(*best, steps, True)
+                return Solution(*best, steps)
         del equations  # Freed before the next ones are made.
         if best.cost - trial.cost <= options.tolerance * best.cost:
-            return Solution(*trial, steps + 1, True)
+            return Solution(*trial, steps + 1)
         best, damping = trial, max(damping / 10, _LEAST_DAMPING)
-    return Solution(*best, options.steps, False)
+    return Solution(*best, options.steps)
 
 
 class _Trial(NamedTuple):
