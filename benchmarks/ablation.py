@@ -87,7 +87,7 @@ def measure(objective: Objective, batch: Batch) -> np.ndarray:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=900)
+    parser.add_argument("--steps", type=int, default=700)
     steps = parser.parse_args().steps
     keep_freed_memory()
     recipe = replace(RECIPES["small"], steps=steps, images=16, views=(4, 4), sizes=(SIZE,), confidence_from=1)
