@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from equiview.arrays import Floats
+from equiview.errors import ReconstructionError
 from equiview.pipeline.depths import with_given_depths
 from equiview.pipeline.neural.maps import depth_of, resize_depth
 from equiview.pipeline.neural.surface import AGREEMENT
@@ -24,6 +25,8 @@ def fuse_maps(scene: Scene, depth_pixels: int | None) -> Scene:
     # Enlarged maps would only make more points of the same information.
     coarse = [_resized(view, given, min(most, depth_of(view).size)) for view, given in both]
     fused = fuse(replace(told, views=coarse), tolerance=AGREEMENT)
+    if not len(fused.points):
+        raise ReconstructionError("the network's depth maps agree on no surface; check the model, or leave it out")
     views = [_resized(view, given, min(most, view.camera.width * view.camera.height)) for view, given in both]
     return replace(fused, views=views)
 
@@ -44,6 +47,7 @@ def _resized(view: View, told: View, pixels: int) -> View:
 
     def confidence() -> Floats:
         assert view.confidence is not None
-        return finished(cv2.resize(view.confidence, size, interpolation=cv2.INTER_NEAREST_EXACT), lambda _: 1.0)
+        enlarged = cv2.resize(view.confidence, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        return finished(np.asarray(enlarged, np.float32), lambda _: 1.0)
 
     return replace(view, depth=depth, confidence=confidence)
