@@ -122,7 +122,8 @@ def operations(options):
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("part", type={part.__name__: part for part in (sets, scenes, walk, loop, operations)}.__getitem__)
+    parts = {part.__name__: part for part in (sets, scenes, walk, loop, operations)}
+    parser.add_argument("part", choices=parts)
     parser.add_argument("sets", nargs="*", type=Path)
     parser.add_argument("--model", help="a checkpoint, in place of the stand-in")
     parser.add_argument("--seeds", type=int, default=3)
@@ -130,4 +131,4 @@ if __name__ == "__main__":
     parser.add_argument("--refine", action="store_true")
     arguments = parser.parse_args()
     logging.disable(logging.WARNING)
-    arguments.part(arguments)
+    parts[arguments.part](arguments)

@@ -60,9 +60,7 @@ class Network(nn.Module):
         self.encoder = Encoder(config)
         self.narrow = nn.Identity() if width == config.width else nn.Linear(config.width, width)
         self.register_token = learnt_tokens(1, 1, REGISTERS, width, spread=1e-6)
-        self.decoder = nn.ModuleList(
-            Block(width, heads, 0.01, qk_norm=True) for _ in range(config.decoder_depth)
-        )
+        self.decoder = nn.ModuleList(Block(width, heads, 0.01, qk_norm=True) for _ in range(config.decoder_depth))
         dense_head = ConvHead if config.extended else LinearHead
         self.point_decoder, self.point_head = Branch(inner, width), dense_head(width, (2, 1))
         self.conf_decoder, self.conf_head = Branch(inner, width), dense_head(width, (1,))
