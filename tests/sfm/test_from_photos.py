@@ -201,8 +201,8 @@ def test_real_photos_across_wide_baselines(name, step, limit):
     assert worst_error(place_photos(capture.photos).world_from_camera, truth["cam_to_world"][::step]) < limit
 
 
-@pytest.mark.parametrize("chosen", [[5, 14, 20], [4, 9, 31, 46]])
-def test_a_photo_that_matches_only_a_repeat_of_the_wallpaper_is_left_out(chosen):
+@pytest.mark.parametrize(("chosen", "kept"), [([5, 14, 20], [14, 20]), ([4, 9, 31, 46], [4, 9])])
+def test_a_photo_that_matches_only_a_repeat_of_the_wallpaper_is_left_out(chosen, kept):
     truth = np.load(shared("data/photos/fox/truth.npz"))
     found = place_photos(read_capture([shared(f"data/photos/fox/images/{f}") for f in truth["names"][chosen]]).photos)
-    assert worst_error(found.world_from_camera[found.placed], truth["cam_to_world"][chosen][found.placed]) < 3
+    assert np.compress(found.placed, chosen).tolist() == kept
