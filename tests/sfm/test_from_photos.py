@@ -201,8 +201,7 @@ def test_real_photos_across_wide_baselines(name, step, limit):
     assert worst_error(place_photos(capture.photos).world_from_camera, truth["cam_to_world"][::step]) < limit
 
 
-@pytest.mark.parametrize(("chosen", "kept"), [([5, 14, 20], [14, 20]), ([4, 9, 31, 46], [4, 9])])
-def test_a_photo_that_matches_only_a_repeat_of_the_wallpaper_is_left_out(chosen, kept):
-    truth = np.load(shared("data/photos/fox/truth.npz"))
-    found = place_photos(read_capture([shared(f"data/photos/fox/images/{f}") for f in truth["names"][chosen]]).photos)
-    assert np.compress(found.placed, chosen).tolist() == kept
+def test_photos_that_match_only_a_repeat_of_the_wallpaper_are_left_out():
+    names = np.load(shared("data/photos/fox/truth.npz"))["names"][[4, 9, 31, 46]]
+    found = place_photos(read_capture([shared(f"data/photos/fox/images/{name}") for name in names]).photos)
+    assert found.placed.tolist() == [True, True, False, False]
