@@ -205,3 +205,9 @@ def test_photos_that_match_only_a_repeat_of_the_wallpaper_are_left_out():
     names = np.load(shared("data/photos/fox/truth.npz"))["names"][[4, 9, 31, 46]]
     found = place_photos(read_capture([shared(f"data/photos/fox/images/{name}") for name in names]).photos)
     assert found.placed.tolist() == [True, True, False, False]
+
+
+def test_given_poses_that_all_stand_in_one_spot_are_refused():
+    placeholders = [replace(photo, world_from_camera=np.eye(4)) for photo in photos(arc()[0][:4])]
+    with pytest.raises(InputError, match="contradict 4 of the 4 given poses"):
+        place_photos(placeholders)

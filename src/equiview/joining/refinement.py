@@ -93,7 +93,9 @@ def _disowned(model: Model, untracked: Bools, places: Floats, pairs: list[Pair],
 
 
 def _concluded(model: Model, pictures: Pictures, groups: Ints, reasons: dict[int, str]) -> Placed:
-    model, warnings = with_given_poses(model, pictures, groups == 0)
+    given, warnings = pictures.given_poses(), list[str]()
+    if _fix_a_frame(given):  # A network also takes photos from one spot, whose poses give no scale.
+        model, warnings = with_given_poses(model, pictures, (groups == 0) & _fix_a_frame(given[groups == 0]))
     assert model.scaffold
     if model.used.any():
         warnings += lens_warnings(model, pictures.views) + fold_warnings(model, pictures)
@@ -106,6 +108,10 @@ def _concluded(model: Model, pictures: Pictures, groups: Ints, reasons: dict[int
     cameras, tracks = [lens.camera for lens in model.lenses], model.tracks[model.used]
     found = Placement(cameras, model.world_from_camera, model.points, tracks, groups == 0, reasons, others, warnings)
     return Placed(pictures.for_every_photo(found), model.scaffold.own.depth)
+
+
+def _fix_a_frame(given: Floats) -> bool:
+    return len(np.unique(given[np.isfinite(given[:, 0, 0]), :3, 3], axis=0)) > 1
 
 
 def _reasons(groups: Ints, wrong: Bools) -> dict[int, str]:

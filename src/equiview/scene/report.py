@@ -44,5 +44,5 @@ class Report:
     @classmethod
     def from_json(cls, data: dict[str, Any]) -> "Report":
         photos = [PhotoReport(**row | {"lens": row["lens"] and Camera(**row["lens"])}) for row in data["photos"]]
-        plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings", "windows") if key in data}
-        return cls(photos=photos, scale=Scale(**data["scale"]), **plain)
+        plain = {key: data[key] for key in ("route", "error", "up", "warnings", "timings")}
+        return cls(photos=photos, scale=Scale(**data["scale"]), windows=data.get("windows", []), **plain)

@@ -25,7 +25,7 @@ _UNSURE_FOCAL = 0.03  # A relative deviation.
 def with_given_poses(model: Model, pictures: Pictures, witnesses: Bools) -> tuple[Model, list[str]]:
     """The model in the frame of the given poses, if there are enough to fix one, and warnings about them."""
     given = pictures.given_poses()
-    if len(np.unique(given[np.isfinite(given[:, 0, 0]), :3, 3], axis=0)) < 2:
+    if np.isfinite(given[:, 0, 0]).sum() < 2:
         return model, []
     model, contradicted = _hold_poses(model, given, witnesses)
     names = ", ".join(sorted(pictures.views[view].name for view in np.flatnonzero(contradicted)))
@@ -58,7 +58,7 @@ def _hold_poses(model: Model, given: Floats, witnesses: Bools) -> tuple[Model, B
     both = known & model.placed
     if both.sum() < 2:
         raise InputError("fewer than two of the photos with given poses could be placed, which fixes no frame or scale")
-    judged = both & witnesses if len(np.unique(given[both & witnesses, :3, 3], axis=0)) > 1 else np.zeros_like(both)
+    judged = both & witnesses
     guides = judged if judged.any() else both
     model = model.moved(_alignment(model.world_from_camera[guides], given[guides]))
     poses = model.world_from_camera.copy()
