@@ -23,7 +23,7 @@ import numpy as np
 import equiview
 from equiview import joining, synthetic
 from equiview.datasets import open_sequences
-from equiview.evaluation import pair_errors, trajectory_errors
+from equiview.evaluation import auc, pair_errors, trajectory_errors
 from equiview.matching.graph import MatchGraph
 from equiview.pipeline.neural.framing import frame_photos
 from equiview.pipeline.neural.passes import run_windows
@@ -43,7 +43,7 @@ def scores(run, photos, truth):
     found = {view.photo.name: view.world_from_camera for view in scene.views}
     poses = np.array([found.get(photo.name, np.full((4, 4), np.nan)) for photo in photos])
     errors = pair_errors(poses, np.array([truth[photo.name].world_from_camera for photo in photos]), strict=True).worst
-    curves = [100 * np.mean(np.maximum(0, 1 - errors / limit)) for limit in (1, 30)]
+    curves = [auc(errors, limit, strict=True) for limit in (1, 30)]
     return np.array([len(found), sum(bool(row.confirmed) for row in scene.report.photos), *curves])
 
 

@@ -46,7 +46,7 @@ def aligned(windows: Maps, own: Maps) -> Scaffold:
     if len(couples := _couples(windows.view)):
         windows = _in_one_frame(windows, couples, count)
 
-    a, b = _couples(windows.view).T
+    a, b = couples.T
     agree = _alike(windows.pose[a, :3, :3], windows.pose[b, :3, :3])
     backing = windows.trust + np.bincount(np.r_[a, b], np.tile(agree, 2) * windows.trust[np.r_[b, a]], len(windows))
     order = np.lexsort((-backing, windows.view))

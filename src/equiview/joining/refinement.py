@@ -47,8 +47,9 @@ def refine(pictures: Pictures, graph: MatchGraph, scaffold: Scaffold, cameras: l
     guide(graph, pictures, scaffold.own)
     keypoints, pairs = graph.table()
     table, greys = Model.unplaced([first_lens(photo) for photo in pictures.views], keypoints), pictures.thumbnails(SIDE)
+    places = table.places()
     with stage("Placing cameras"):
-        pairs = appearance.without_look_alikes(pairs, table.places(), scaffold.own, greys)
+        pairs = appearance.without_look_alikes(pairs, places, scaffold.own, greys)
         model = rough_model(scaffold, table, cameras, pairs)
     if model is None:
         return without_network(pictures, "the photos contradict the network")
@@ -56,7 +57,7 @@ def refine(pictures: Pictures, graph: MatchGraph, scaffold: Scaffold, cameras: l
 
     with stage("Checking"):
         groups = trust.photo_groups(model)
-        wrong = _disowned(model, groups < 0, table.places(), pairs, greys)
+        wrong = _disowned(model, groups < 0, places, pairs, greys)
     if wrong.sum() >= model.view_count / 2:
         return without_network(pictures, "the photos contradict the network")
     adjusted = model.scaffold

@@ -4,6 +4,7 @@ The views are cut into *cores*. Each core is filled up to a window with *guests*
 """
 
 import math
+from itertools import pairwise
 
 import numpy as np
 from scipy import sparse
@@ -30,7 +31,7 @@ def likeness_of(pictures: Pictures, graph: MatchGraph) -> Floats:
     likeness = graph.strengths() + _HUNCH * (looks + votes)
 
     frames = [(str(photo.source), photo.time, v) for v, photo in enumerate(pictures.views) if photo.time is not None]
-    for (video, _, a), (next_video, _, b) in zip(sorted(frames), sorted(frames)[1:], strict=False):
+    for (video, _, a), (next_video, _, b) in pairwise(sorted(frames)):
         likeness[[a, b], [b, a]] += FIRM * (video == next_video)
     return likeness
 

@@ -17,7 +17,7 @@ _CHANCE = 0.5  # The similarity that some unrelated descriptor of a whole photo 
 
 
 class Expectation(NamedTuple):
-    """Where each keypoint of one photo should be in another, to within `radius`; NaN where it is out of sight."""
+    """Where each keypoint of one photo should be in another, to within `radius`."""
 
     xy: Floats
     radius: float
