@@ -66,6 +66,34 @@ def test_wide_pixels_become_square(tmp_path):
     assert photos[0].size() == (240, 120)
 
 
+def write_camcorder_clip(path, frames, rate=25):
+    """Interlaced, with wide pixels, and with colours that belong to one field each."""
+    with av.open(str(path), "w", "mpegts") as video:
+        stream = video.add_stream("libx264", rate, {"crf": "1", "flags": "+ildct"}, width=160, height=120)
+        stream.codec_context.sample_aspect_ratio = Fraction(4, 3)
+        for fields in zip(frames[::2], frames[1::2], strict=True):
+            planes = [cv2.cvtColor(field[row::2], cv2.COLOR_RGB2YUV_I420) for row, field in enumerate(fields)]
+            luma = np.stack([each[:60] for each in planes], 1).reshape(-1, 160)
+            chroma = np.stack([each[60:].reshape(-1, 80) for each in planes], 1).reshape(-1, 160)
+            video.mux(stream.encode(av.VideoFrame.from_ndarray(np.vstack([luma, chroma]), "yuv420p")))
+        video.mux(stream.encode())
+    return path
+
+
+def test_interlaced_video_shows_one_instant(tmp_path):
+    frames = pan(range(0, 48, 6))
+    photos = read_capture(write_camcorder_clip(tmp_path / "00001.MTS", frames)).photos
+    assert len(photos) == 4
+    for photo, frame in zip(photos, frames[::2], strict=True):
+        assert np.abs(photo.rgb().astype(int) - cv2.resize(frame, (213, 120))).mean() < 16
+
+
+def test_clips_joined_end_to_end_are_read_whole(tmp_path):
+    clips = [write_camcorder_clip(tmp_path / f"{x}.ts", pan(range(x, x + 24, 2)), rate=2) for x in (0, 24)]
+    (tmp_path / "both.ts").write_bytes(b"".join(clip.read_bytes() for clip in clips))
+    assert list(numbers(read_capture(tmp_path / "both.ts").photos, 2)) == list(range(12))
+
+
 def test_chosen_frames_are_sharp_and_follow_motion_and_not_time(tmp_path):
     offsets = np.concatenate([np.arange(200), 200 + np.arange(100) % 2, 200 + np.arange(200)])
     frames = [frame if index % 3 == 0 else cv2.blur(frame, (7, 1)) for index, frame in enumerate(pan(offsets))]

@@ -9,6 +9,7 @@ from pathlib import Path, PurePosixPath
 from typing import cast
 
 import av
+import av.filter
 import numpy as np
 from av.container import InputContainer
 from av.video.reformatter import VideoReformatter
@@ -28,14 +29,14 @@ _CANDIDATES_PER_SECOND = 10  # and only about this many are looked at.
 class _Frame:
     number: int
     time: float
-    pixel_aspect: float
+    size: tuple[int, int]  # Width and height in square pixels.
     decoded: av.VideoFrame | None
     jpeg: bytes = b""
 
     def compress(self) -> None:
         """Trade the decoded frame for an upright JPEG with square pixels."""
         if (frame := self.decoded) is not None:
-            upright = np.rot90(_colours(frame, round(frame.width * self.pixel_aspect)), round(frame.rotation / 90))
+            upright = np.rot90(_colours(frame, *self.size), round(frame.rotation / 90))
             self.jpeg, self.decoded = encode(upright, ".jpg"), None
 
 
@@ -93,10 +94,21 @@ def _seconds(video: InputContainer) -> float:
     return (video.duration or 0) / av.time_base
 
 
-def _colours(frame: av.VideoFrame, width: int) -> Pixels:
-    if frame.color_trc in (hdr.PQ, hdr.HLG):
-        return hdr.tone_mapped(np.asarray(frame.to_ndarray(width=width, format="rgb48le"), np.uint16), frame.color_trc)
-    return np.asarray(frame.to_ndarray(width=width, format="rgb24"), np.uint8)
+def _colours(frame: av.VideoFrame, width: int, height: int) -> Pixels:
+    deep = frame.color_trc in (hdr.PQ, hdr.HLG)
+    samples = frame.reformat(width, height, "rgb48le" if deep else "rgb24", interpolation="BICUBIC").to_ndarray()
+    return hdr.tone_mapped(np.asarray(samples, np.uint16), frame.color_trc) if deep else np.asarray(samples, np.uint8)
+
+
+def _one_instant(frame: av.VideoFrame) -> av.VideoFrame:
+    """Of an interlaced frame, every other row. Between its two fields the camera moved, so no pose fits both."""
+    if not frame.interlaced_frame:
+        return frame
+    graph = av.filter.Graph()
+    source = graph.add_buffer(width=frame.width, height=frame.height, format=frame.format, time_base=frame.time_base)
+    graph.link_nodes(source, graph.add("field"), graph.add("buffersink")).configure()
+    graph.vpush(frame)
+    return graph.vpull()
 
 
 def _candidates(stream: av.VideoStream, seconds: float) -> Iterator[tuple[_Frame, Pixels]]:
@@ -109,15 +121,18 @@ def _candidates(stream: av.VideoStream, seconds: float) -> Iterator[tuple[_Frame
         stream.codec_context.skip_frame = "NONREF"
     scale = min(1, THUMBNAIL_SIDE / max(stream.width, stream.height))
     size, shrinker = (round(stream.width * scale), round(stream.height * scale)), VideoReformatter()
-    start, due, number = None, 0.0, -1
+    start, time, due, number = None, 0.0, 0.0, -1
     with stage("Choosing video frames", math.ceil(seconds) or None) as progress:
         for index, frame in enumerate(cast(InputContainer, stream.container).decode(stream)):
             stamp = index / rate if frame.pts is None else frame.time
-            start = stamp if start is None else start
+            if start is None or stamp - start < time - 1:  # The clock starts anew in clips that were joined end to end.
+                start = stamp - (time + 1 / rate if index else 0)
             time = stamp - start
             if long and time < due:
                 continue
             due, number = time + 0.75 / _CANDIDATES_PER_SECOND, max(number + 1, round(time * rate))
-            thumbnail = shrinker.reformat(frame, *size, format="gray", interpolation="AREA").to_ndarray()
-            yield _Frame(number, time, aspect, frame), np.asarray(thumbnail, np.uint8)
+            picture = _one_instant(frame)
+            thumbnail = shrinker.reformat(picture, *size, format="gray", interpolation="AREA").to_ndarray()
+            square = round(frame.width * aspect), frame.height
+            yield _Frame(number, time, square, picture), np.asarray(thumbnail, np.uint8)
             progress.advance(max(0, int(time) - progress.done))
