@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Literal, TypeAlias
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, Image, ImageCms
 
 from equiview.arrays import Pixels
+from equiview.capture.profiles import to_srgb
 
 Content: TypeAlias = Path | bytes | Pixels  # A file, the bytes of one, or upright pixels (height, width[, 3 or 4]).
 
@@ -50,7 +51,7 @@ def upright_size(image: Image.Image) -> tuple[int, int]:
 def decode(
     content: Content, channel: Literal["RGB", "L", "A"], size: tuple[int, int], turn: int | None = None
 ) -> Pixels:
-    """The colours, brightness or opacity of the whole upright image, on a grid of `size` (width, height).
+    """The sRGB colours, stored brightness or opacity of the whole upright image, on a grid of `size` (width, height).
 
     `turn` stands in for the file's own EXIF orientation.
     """
@@ -60,13 +61,15 @@ def decode(
         # A JPEG decodes straight to a half, quarter or eighth; the box leaves out the padding of odd sizes.
         _, box = stored.draft(channel, size) or (None, (0, 0, *stored.size))
         image = _narrowed(content) if _is_deep(stored) else stored
+        profile = _profile(stored) if channel == "RGB" else None
+        mode = profile.input_mode if profile else channel
         if channel == "A":
             image = image.convert("RGBA").getchannel("A")
-        elif image.mode != channel:
-            image = (image.convert("RGBA") if image.mode == "P" else image).convert(channel)
+        elif image.mode != mode:
+            image = (image.convert("RGBA") if image.mode == "P" else image).convert(mode)
         if box[2:] != size:
             image = image.resize(size, Image.Resampling.BICUBIC, box)
-        return upright(image, turn)
+        return upright(profile.apply(image) if profile else image, turn)
 
 
 def upright(image: Image.Image, turn: int) -> np.ndarray:
@@ -85,10 +88,10 @@ def encode(pixels: Pixels, name: str) -> bytes:
 
 
 def plain_jpeg(content: Content) -> bytes | None:
-    """The file's bytes, if they are an upright colour JPEG, which every reader decodes alike."""
+    """The file's bytes, if they are an upright sRGB JPEG, which every reader decodes alike."""
     with open_image(content) as image:
         plain = image.format in ("JPEG", "MPO") and image.mode == "RGB" and orientation(image) == 1
-    return _bytes(content) if plain else None
+        return _bytes(content) if plain and not _profile(image) else None
 
 
 def is_slow(content: Content) -> bool:
@@ -110,6 +113,11 @@ def to_eight_bits(samples: np.ndarray) -> Pixels:
         white = next((2**bits - 1 for bits in range(8, 17, 2) if peak < 2**bits), peak)
     values *= 255 / white
     return np.rint(values.clip(0, 255, out=values), out=values).astype(np.uint8)
+
+
+def _profile(image: Image.Image) -> ImageCms.ImageCmsTransform | None:
+    mode = "CMYK" if image.mode == "CMYK" else "L" if Image.getmodebase(image.mode) == "L" else "RGB"
+    return to_srgb(profile, mode) if isinstance(profile := image.info.get("icc_profile"), bytes) else None
 
 
 def _is_deep(image: Image.Image) -> bool:
