@@ -7,7 +7,8 @@ from equiview.formats.ply import read_ply, write_ply
 
 
 @pytest.mark.parametrize("origin", [0, 5e6])
-def test_clouds_read_back_even_in_map_coordinates(tmp_path, origin):
+def test_clouds_read_back_even_in_map_coordinates(tmp_path, monkeypatch, origin):
+    monkeypatch.setattr("equiview.formats.ply._BLOCK", 16)
     rng = np.random.default_rng(0)
     points, normals = rng.normal(size=(2, 50, 3)) + np.array([origin, 0])[:, None, None]
     colors, confidence = rng.integers(256, size=(50, 3), dtype=np.uint8), rng.random(50)
