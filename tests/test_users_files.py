@@ -62,6 +62,17 @@ def test_colmap_opens_it_in_both_encodings_at_the_size_of_the_files(result, tmp_
     assert model.num_images() == 5 and model.compute_mean_reprojection_error() < 0.3
 
 
+def test_a_tilde_is_the_home_folder_and_no_new_one(result, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for variable in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(variable, str(tmp_path / "home"))
+    equiview.Scene.load(result).save("~/out")
+    equiview.export("~/out", "~/path.txt")
+    equiview.export(equiview.Scene.load("~/out"), "~draft.txt")
+    assert {path.name for path in tmp_path.iterdir()} == {"home", "~draft.txt"}
+    assert (tmp_path / "home/path.txt").read_text() == (tmp_path / "~draft.txt").read_text()
+
+
 def test_a_tall_photo_keeps_its_top_and_bottom(result):
     report = json.loads((result / "report.json").read_text())
     (name,) = (photo["name"] for photo in report["photos"] if photo["source"] == NAMES[2])

@@ -14,6 +14,7 @@ from equiview.errors import InputError
 from equiview.formats.gltf import write_glb
 from equiview.formats.ply import write_ply
 from equiview.formats.tum import write_tum
+from equiview.paths import user_path
 from equiview.scene import Scene
 from equiview.scene.folder import new_file
 from equiview.viewer import TO_SEND, Exhibit, Opened, Result, open_result, write_page
@@ -28,11 +29,11 @@ def export(result: Result, file: str | os.PathLike[str], *, overwrite: bool = Fa
     The suffix picks the format: .ply, .glb, .html, .txt (a TUM trajectory) or .npz. `overwrite` replaces an existing
     file, but never one that belongs to a result folder.
     """
-    file = Path(file)
+    file = user_path(file)
     if (write := _WRITERS.get(file.suffix.lower())) is None:
         raise InputError(f"cannot tell a format from the name {file}; end it with one of {', '.join(_WRITERS)}")
     with new_file(file, overwrite) as draft:
-        write(draft, open_result(result), file.stem)
+        write(draft, open_result(result, dense=write is not _write_tum), file.stem)
 
 
 def _write_ply(path: Path, result: Opened, _title: str) -> None:

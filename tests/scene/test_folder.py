@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from equiview import InputError
-from equiview.scene.folder import check_output, new_result, read_report, write_report
+from equiview.scene.folder import check_output, new_file, new_result, read_report, write_report
 
 
 def write(folder, text, overwrite=False, then=lambda: None):
@@ -44,6 +44,16 @@ def test_empty_folders_missing_parents_and_links_are_fine(tmp_path):
     write(tmp_path / "deep/er", "a")
     assert (tmp_path / "link").is_symlink()
     assert read_report(tmp_path / "empty") == read_report(tmp_path / "deep/er")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs Unix permissions")
+def test_what_was_private_stays_private(out):
+    (page := out.with_name("page.html")).touch(0o600)
+    out.chmod(0o700)
+    write(out, "new", overwrite=True)
+    with new_file(page, overwrite=True) as draft:
+        draft.write_text("new")
+    assert [path.stat().st_mode & 0o777 for path in (out, page)] == [0o700, 0o600]
 
 
 @pytest.mark.parametrize("name", ["splat.ply", "images/mine.jpg", "report.json"])

@@ -7,6 +7,7 @@ import typer
 
 import equiview
 from equiview.cli.console import progress_bars, say
+from equiview.paths import user_path
 
 
 def export(
@@ -27,4 +28,4 @@ def export(
 
     with progress_bars():
         equiview.export(folder, file, overwrite=overwrite)
-    say(f"Wrote {file} ({decimal(file.stat().st_size)})")
+    say(f"Wrote {file} ({decimal(user_path(file).stat().st_size)})")

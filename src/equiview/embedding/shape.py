@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from os import PathLike
-from pathlib import Path
 from typing import Literal
 
 import numpy as np
@@ -11,6 +10,7 @@ from equiview.arrays import Bools, Floats, Ints
 from equiview.embedding.findings import Finding
 from equiview.embedding.given import Labels
 from equiview.geometry import Camera
+from equiview.paths import user_path
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -55,14 +55,14 @@ class Shape:
         """Write the result folder, whole or not at all."""
         from equiview.embedding.folder import save_shape
 
-        save_shape(self, Path(folder), overwrite)
+        save_shape(self, user_path(folder), overwrite)
 
     @classmethod
     def load(cls, folder: str | PathLike[str]) -> "Shape":
         """Read a result folder. Its views and points come back with labels, which are text."""
         from equiview.embedding.folder import load_shape
 
-        return load_shape(Path(folder))
+        return load_shape(user_path(folder))
 
     def __repr__(self) -> str:
         points, views = (f"{placed.sum()} of {len(placed)}" for placed in (self.placed, self.placed_views))

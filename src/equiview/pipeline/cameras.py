@@ -8,8 +8,9 @@ from equiview.errors import InputError
 from equiview.formats import colmap
 from equiview.formats.nerfstudio import read_transforms
 from equiview.pipeline.lookup import Lookup, path_of
-from equiview.scene import Scene, layout
+from equiview.scene import layout
 from equiview.scene.folder import find_report
+from equiview.scene.loading import load_scene
 
 
 def with_given_cameras(photos: list[Photo], path: Path) -> list[Photo]:
@@ -29,11 +30,9 @@ def with_given_cameras(photos: list[Photo], path: Path) -> list[Photo]:
 
 def _read(path: Path, photos: list[Photo]) -> tuple[list[tuple[str, GivenCamera]], GivenCamera | None]:
     """What is given under each name, and the lens for all other photos if the file has one."""
-    if not path.exists():
-        raise InputError(f"cannot read the cameras: {path} does not exist")
     exported = any(photo.source and photo.source.resolve().is_relative_to(path.resolve()) for photo in photos)
     if find_report(path) and not exported:  # The originals of an earlier result, whose own cameras are cropped.
-        scene = Scene.load(path)
+        scene = load_scene(path, dense=False)
         poses = {view.name: view.world_from_camera for view in scene.views}
         rows = [row for row in scene.report.photos if row.name in poses]
         if rows:

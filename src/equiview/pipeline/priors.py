@@ -13,6 +13,7 @@ from equiview.capture.files import PHOTO_SUFFIXES, files_below
 from equiview.errors import InputError, some_of
 from equiview.formats.depth import DEPTH_SUFFIXES
 from equiview.parallel import thread_map
+from equiview.paths import user_path
 from equiview.pipeline.cameras import with_given_cameras
 from equiview.pipeline.lookup import Lookup, path_of
 from equiview.pipeline.scale import Distance
@@ -31,24 +32,29 @@ class Priors:
     depths: PathLike | None = None
     distance: tuple[str, str, float] | None = None
 
+    def __post_init__(self) -> None:
+        for path in self.masks, self.cameras, self.depths:
+            if path and not user_path(path).exists():
+                raise InputError(f"cannot read {path}: it does not exist")
+
     @property
     def folders(self) -> list[Path]:
-        return [Path(path) for path in (self.masks, self.depths) if path]
+        return [user_path(path) for path in (self.masks, self.depths) if path]
 
     def attach(self, capture: Capture) -> Capture:
         photos = capture.photos
         if self.cameras:
-            photos = with_given_cameras(photos, Path(self.cameras))
+            photos = with_given_cameras(photos, user_path(self.cameras))
             lenses, poses = sum(bool(p.camera) for p in photos), sum(p.world_from_camera is not None for p in photos)
             logger.info("Of %d photos, %d have a given lens and %d a given pose.", len(photos), lenses, poses)
         if self.focal is not None:
             photos = _with_focal(photos, self.focal)
         if self.masks:
-            files = _files_for(photos, Path(self.masks), PHOTO_SUFFIXES, "mask")
+            files = _files_for(photos, user_path(self.masks), PHOTO_SUFFIXES, "mask")
             photos = [replace(photo, mask_file=file) for photo, file in zip(photos, files, strict=True)]
             thread_map(lambda photo: photo.mask(1), photos, "Checking masks")
         if self.depths:
-            files = _files_for(photos, Path(self.depths), DEPTH_SUFFIXES, "depth map")
+            files = _files_for(photos, user_path(self.depths), DEPTH_SUFFIXES, "depth map")
             photos = [replace(photo, depth_file=file) for photo, file in zip(photos, files, strict=True)]
             thread_map(lambda photo: photo.depth() is None, photos, "Checking depth maps")
         return replace(capture, photos=photos)

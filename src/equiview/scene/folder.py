@@ -14,6 +14,7 @@ from typing import Any
 
 from equiview import __version__
 from equiview.errors import InputError
+from equiview.paths import user_path
 
 FORMAT_VERSION = 1
 REPORT = "report.json"
@@ -22,9 +23,10 @@ _LITTER = {".DS_Store", "Thumbs.db", "desktop.ini"}  # File browsers leave these
 
 def check_output(folder: Path, overwrite: bool = False, inputs: Iterable[Path] = ()) -> None:
     """Raise unless a result can go to `folder`. Call it before the work, so that none is wasted."""
+    folder = user_path(folder)
     try:
         target = folder.resolve()
-        if held := next((path for path in inputs if path.resolve().is_relative_to(target)), None):
+        if held := next((path for path in inputs if user_path(path).resolve().is_relative_to(target)), None):
             raise InputError(f"the output folder {folder} holds the input {held}; choose another folder")
         if target == Path.cwd() or os.path.ismount(target):  # Neither can be swapped for another folder.
             raise InputError(f"cannot replace {target} itself; choose a folder inside it, such as {folder / 'scene'}")
@@ -41,10 +43,12 @@ def check_output(folder: Path, overwrite: bool = False, inputs: Iterable[Path] =
 def new_result(folder: Path, overwrite: bool = False, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """An empty folder to fill, which becomes `folder` when the block ends well and vanishes otherwise."""
     check_output(folder, overwrite, inputs)
-    target = folder.resolve()
+    target = user_path(folder).resolve()
     staging, earlier = (target.with_name(f".equiview-{secrets.token_hex(4)}.{role}") for role in ("new", "old"))
     try:
         staging.mkdir(parents=True)
+        if target.exists():  # A private folder stays private.
+            shutil.copymode(target, staging)
         yield staging
         check_output(folder, overwrite)  # Writing takes time, and files may have arrived meanwhile.
         try:
@@ -64,11 +68,14 @@ def new_result(folder: Path, overwrite: bool = False, inputs: Iterable[Path] = (
 @contextmanager
 def new_file(file: Path, overwrite: bool = False) -> Iterator[Path]:
     """A path to write to, which becomes `file` when the block ends well. No result's own file is ever replaced."""
-    target = Path(os.path.realpath(file))
+    target = Path(os.path.realpath(user_path(file)))
     draft = target.with_name(f".equiview-{secrets.token_hex(4)}.new")
     try:
         _check_target(file, target, overwrite)
         target.parent.mkdir(parents=True, exist_ok=True)
+        if target.exists():
+            draft.touch()
+            shutil.copymode(target, draft)
         yield draft
         _check_target(file, target, overwrite)  # Writing takes time, and the file may have arrived meanwhile.
         draft.replace(target)
@@ -121,6 +128,8 @@ def _check_target(file: Path, target: Path, overwrite: bool) -> None:
 def _check_replaceable(folder: Path, overwrite: bool) -> None:
     if not folder.is_dir():
         raise InputError(f"{folder} is a file; choose a folder for the output")
+    if not os.access(folder, os.W_OK):
+        raise InputError(f"{folder} is not a folder that you may write to")
     report = find_report(folder)
     ours = {REPORT, *report.get("files", ())} if report else set()
     if foreign := next((name for name in _files(folder) if name not in ours), None):

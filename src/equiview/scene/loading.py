@@ -17,15 +17,19 @@ from equiview.scene.scene import Scene, SparsePoints
 from equiview.scene.view import View
 
 
-def load_scene(folder: Path) -> Scene:
-    """Only the images and an undistorted COLMAP model are required, so other tools can write such a folder too."""
+def load_scene(folder: Path, dense: bool = True) -> Scene:
+    """Only the images and an undistorted COLMAP model are required, so other tools can write such a folder too.
+
+    Without `dense`, the sparse points stand in for the cloud, which is most of the work.
+    """
     report = _report(folder)
     if (model_folder := colmap.find_model(folder / layout.MODEL) or colmap.find_model(folder)) is None:
-        raise InputError(f"{folder} is not a result folder: it has no {layout.MODEL}")
+        fault = f"has no {layout.MODEL}" if folder.exists() else "does not exist"
+        raise InputError(f"{folder} is not a result folder: it {fault}")
     model = colmap.read_model(model_folder)
     times = {photo.name: photo.time for photo in report.photos}
     views = [_view(folder.absolute(), image, times.get(image.name)) for image in model.images]
-    has_cloud = (folder / layout.CLOUD).exists()
+    has_cloud = dense and (folder / layout.CLOUD).exists()
     cloud = read_ply(folder / layout.CLOUD) if has_cloud else Cloud(model.points, model.colors, None, None)
     colors = np.full((len(cloud.points), 3), 128, np.uint8) if cloud.colors is None else cloud.colors
     sparse = SparsePoints(model.points, model.colors, model.tracks)

@@ -2,12 +2,12 @@
 
 import os
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 
 import numpy as np
 
 from equiview.arrays import Floats, Pixels
 from equiview.geometry import Similarity, invert_poses, transform_points
+from equiview.paths import user_path
 from equiview.scene.report import Report
 from equiview.scene.upright import estimate_up
 from equiview.scene.view import View
@@ -98,11 +98,11 @@ class Scene:
         """Write the result folder, whole or not at all. `overwrite` replaces an earlier result and nothing else."""
         from equiview.scene.saving import save_scene
 
-        save_scene(self, Path(folder), overwrite)
+        save_scene(self, user_path(folder), overwrite)
 
     @staticmethod
     def load(folder: str | os.PathLike[str]) -> "Scene":
         """Open a result folder. Images and depth maps stay in it until they are asked for."""
         from equiview.scene.loading import load_scene
 
-        return load_scene(Path(folder))
+        return load_scene(user_path(folder))

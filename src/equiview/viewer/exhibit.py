@@ -4,15 +4,16 @@ import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 import numpy as np
 
 from equiview.arrays import Floats, Pixels
 from equiview.geometry import Camera, make_poses, nearest_rotations, transform_points, unit
+from equiview.paths import user_path
 from equiview.scene import Scene
 from equiview.scene.folder import find_report
+from equiview.scene.loading import load_scene
 
 if TYPE_CHECKING:
     from equiview.embedding import Shape
@@ -21,15 +22,15 @@ Opened: TypeAlias = "Scene | Shape"
 Result: TypeAlias = "Opened | str | os.PathLike[str]"
 
 
-def open_result(result: Result) -> Opened:
-    """The result itself, or the one in a folder."""
+def open_result(result: Result, dense: bool = True) -> Opened:
+    """The result itself, or the one in a folder. Without `dense`, a scene's cloud is left unread."""
     if not isinstance(result, str | os.PathLike):
         return result
-    if (find_report(Path(result)) or {}).get("kind") != "shape":
-        return Scene.load(result)
+    if (find_report(folder := user_path(result)) or {}).get("kind") != "shape":
+        return load_scene(folder, dense)
     from equiview.embedding import Shape
 
-    return Shape.load(result)
+    return Shape.load(folder)
 
 
 class Shot(NamedTuple):
