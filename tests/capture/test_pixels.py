@@ -121,6 +121,15 @@ def test_arrays_of_any_usual_kind(image):
         read_capture([image.transpose(2, 0, 1)])
 
 
+def test_pillow_images_give_their_upright_colours(tmp_path, image):
+    palette = Image.fromarray(image).quantize()
+    np.testing.assert_array_equal(read(palette).rgb(), palette.convert("RGB"))
+    with Image.open(save_turned(tmp_path / "a.png", image, 6)) as turned:
+        photo = read([turned])
+    np.testing.assert_array_equal(photo.rgb(), image)
+    assert photo.mask() is None
+
+
 @pytest.mark.filterwarnings("ignore::PIL.Image.DecompressionBombWarning")
 @pytest.mark.parametrize("side", [13_000, 60_000])
 def test_too_many_pixels_are_refused_from_the_header(tmp_path, side):

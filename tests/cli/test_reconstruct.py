@@ -10,6 +10,7 @@ import equiview
 from equiview import Camera, Scene
 from equiview.formats.nerfstudio import write_transforms
 from equiview.geometry import fit_similarity, invert_poses
+from equiview.progress import watching
 from tests.command import status
 from tests.known_capture import known, save_turned
 
@@ -122,8 +123,13 @@ def test_bad_options_exit_with_2(tmp_path, photos, capsys, options, cause):
 
 def test_depth_maps_too_large_for_the_memory_are_refused(photos, monkeypatch):
     monkeypatch.setattr(os, "sysconf", lambda name: 1000, raising=False)
-    with pytest.raises(equiview.InputError, match="lower --depth-pixels"):
+    with watching(pytest.fail), pytest.raises(equiview.InputError, match="lower --depth-pixels"):
         equiview.reconstruct(photos)
+
+
+def test_a_mistyped_prior_is_refused_before_any_photo_is_read(photos):
+    with watching(pytest.fail), pytest.raises(equiview.InputError, match="does not exist"):
+        equiview.reconstruct(photos, cameras="nowhere")
 
 
 def test_one_photo_exits_with_2_and_unrelated_photos_with_1(tmp_path, photos, capsys):

@@ -136,6 +136,14 @@ def test_a_repeated_observation_is_merged_or_named():
         embed(repeated)
 
 
+def test_the_papers_method_refuses_too_many_points_before_it_looks_at_them(monkeypatch):
+    monkeypatch.setattr("equiview.embedding.paper.MAX_POINTS", 5)
+    monkeypatch.delattr("equiview.embedding.api.Evidence")
+    for data in np.ones((3, 6, 6)), Tracks(range(6), range(6), np.eye(6, 2)):
+        with pytest.raises(InputError, match="at most 5 points"):
+            embed(data, method="mds")
+
+
 def test_input_past_a_limit_is_refused(monkeypatch):
     with pytest.raises(InputError, match="past the limit of 5,000"):
         embed(Tracks([0, 10**9], [0, 0], np.eye(2)))

@@ -38,4 +38,4 @@ def too_small(width: int, height: int) -> str | None:
 
 def frames_per_video(videos: int, photos: int) -> int:
     """Many videos share what room the photos leave."""
-    return min(MAX_FRAMES_PER_VIDEO, (MAX_PHOTOS - photos) // videos)
+    return min(MAX_FRAMES_PER_VIDEO, (MAX_PHOTOS - photos) // max(1, videos))

@@ -2,22 +2,23 @@
 
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from PIL import Image, UnidentifiedImageError
+from PIL import Image, ImageOps, UnidentifiedImageError
 
 from equiview.capture import exif, limits
 from equiview.capture.files import RAW_SUFFIXES, is_video, media_files, short_names
 from equiview.capture.photo import Photo
 from equiview.capture.pixels import decode, encode, is_slow, open_image, orientation, read_tags, upright_size
 from equiview.parallel import thread_map
+from equiview.paths import user_path
 
-Input: TypeAlias = str | os.PathLike[str] | np.ndarray | Photo
+Input: TypeAlias = str | os.PathLike[str] | np.ndarray | Image.Image | Photo
 Inputs: TypeAlias = Input | Iterable[Input]
 
 # What Pillow raises on files that are cut short or corrupt.
@@ -41,8 +42,13 @@ class Capture:
     skipped: list[Skipped]  # Files that could not be used.
 
 
-def read_capture(inputs: Inputs, ignored_folders: Iterable[Path] = ()) -> Capture:
-    """Read folders, photo files, videos, image arrays and `Photo`s. A damaged file is skipped; the rest go on."""
+def read_capture(
+    inputs: Inputs, ignored_folders: Iterable[Path] = (), vet: Callable[[list[Photo]], None] = lambda _: None
+) -> Capture:
+    """Read folders, photo files, videos, images and `Photo`s. A damaged file is skipped; the rest go on.
+
+    `vet` may refuse the photos, video frames aside, as soon as their headers are read.
+    """
     items = _expand(inputs, {folder.resolve() for folder in ignored_folders})
     limits.check_count(len(items))
     file_names = iter(short_names([item for item in items if isinstance(item, Path)]))
@@ -50,13 +56,14 @@ def read_capture(inputs: Inputs, ignored_folders: Iterable[Path] = ()) -> Captur
 
     # All headers come first, so that input past a limit is refused before any pixel is decoded.
     entries = [_open(name, item) for name, item in zip(names, items, strict=True)]
-    if stills := sum(isinstance(entry, Photo) for entry in entries):
-        pixels = sum(entry.width * entry.height for entry in entries if isinstance(entry, Photo))
+    stills = [entry for entry in entries if isinstance(entry, Photo)]
+    vet(stills)
+    if pixels := sum(photo.width * photo.height for photo in stills):
         entries = thread_map(partial(_check_pixels, hold=pixels <= _HELD_PIXELS), entries, "Reading photos")
-    videos = sum(isinstance(entry, _Video) for entry in entries)
+    most = limits.frames_per_video(sum(isinstance(entry, _Video) for entry in entries), len(stills))
     found: list[Photo | Skipped] = []
     for entry in entries:
-        found += _frames(entry, limits.frames_per_video(videos, stills)) if isinstance(entry, _Video) else [entry]
+        found += _frames(entry, most) if isinstance(entry, _Video) else [entry]
     return Capture([e for e in found if isinstance(e, Photo)], [e for e in found if isinstance(e, Skipped)])
 
 
@@ -83,11 +90,14 @@ def read_photo(name: str, path: Path) -> Photo:
 def _expand(inputs: Inputs, ignored: set[Path]) -> list[Path | np.ndarray | Photo]:
     """Files and single images, in order. A file that is named twice counts once."""
     one_image = isinstance(inputs, np.ndarray) and (inputs.ndim < 3 or (inputs.ndim == 3 and inputs.shape[2] <= 4))
-    entries: Any = [inputs] if one_image or isinstance(inputs, str | os.PathLike | Photo) else inputs
+    entries: Any = [inputs] if one_image or isinstance(inputs, str | os.PathLike | Image.Image | Photo) else inputs
     items: dict[object, Path | np.ndarray | Photo] = {}
     for entry in entries:
         if isinstance(entry, str | os.PathLike):
-            items |= {path.resolve(): path.absolute() for path in media_files(Path(entry).expanduser(), ignored)}
+            items |= {os.path.realpath(path): path.absolute() for path in media_files(user_path(entry), ignored)}
+        elif isinstance(entry, Image.Image):  # As a plain array, a palette's indices or inks would pass for colours.
+            image = ImageOps.exif_transpose(entry)
+            items[len(items)] = np.asarray(image if image.mode[0] in "IF" else image.convert("RGBA"))
         else:
             items[len(items)] = entry if isinstance(entry, Photo) else np.asarray(entry)
     return list(items.values())

@@ -1,7 +1,6 @@
 """`embed`: checks its arguments, and hands the input to a method."""
 
 from os import PathLike
-from pathlib import Path
 from typing import Literal, get_args
 
 import numpy as np
@@ -12,11 +11,12 @@ from equiview.embedding.from_distances import solve_distances
 from equiview.embedding.from_tracks import PerspectiveName, solve_tracks
 from equiview.embedding.given import Given
 from equiview.embedding.observations import order_distances, order_projections, order_tracks
-from equiview.embedding.paper import PaperMethod, solve_as_published
+from equiview.embedding.paper import PaperMethod, check_size, solve_as_published
 from equiview.embedding.presentation import present
 from equiview.embedding.reading import read_given, read_projections
 from equiview.embedding.shape import Shape
 from equiview.errors import InputError
+from equiview.paths import user_path
 from equiview.tracks import Tracks
 
 MethodName = Literal["robust", "paper", "mds"]
@@ -49,10 +49,10 @@ def embed(
         ReconstructionError: The input determines no shape. A weakly determined one is returned, with `findings`.
     """
     _check_options(perspective, method, image_size, focal)
-    given = read_given(Path(data)) if isinstance(data, str | PathLike) else Given(data)
+    given = read_given(user_path(data)) if isinstance(data, str | PathLike) else Given(data)
     visible, image_size = given.visible if visible is None else visible, image_size or given.image_size
     if isinstance(projections, str | PathLike):
-        projections = read_projections(Path(projections), given.labels)
+        projections = read_projections(user_path(projections), given.labels)
     projections = given.projections if projections is None else projections
     if perspective == "pinhole" or focal is not None:
         _check_pinhole(given, projections is not None, perspective, method)
@@ -62,10 +62,14 @@ def embed(
         if visible is not None:
             raise InputError("`visible` goes with distances; tracks simply have no row for a hidden point")
         tracks, order = order_tracks(given.data, given.labels)
+        if method != "robust":
+            check_size(len(order.points), np.bincount(tracks.view))
         evidence = Evidence.of_tracks(tracks, order, order_projections(projections, order), image_size)
         del tracks
     else:
         distances, order = order_distances(given.data, visible, given.labels)
+        if method != "robust":
+            check_size(len(order.points), [len(view.points) for view in distances])
         evidence = Evidence.of_distances(distances, order, order_projections(projections, order))
 
     if method == "mds":

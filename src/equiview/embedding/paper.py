@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from equiview.arrays import Bools, Floats
 from equiview.embedding.evidence import Answer, Evidence
@@ -29,15 +30,17 @@ class PaperMethod(DescentOptions):
             raise InputError(f"expected start 'smart' or 'random', steps ≥ 0 and group_size ≥ 2, got {self}")
 
 
-def solve_as_published(evidence: Evidence, method: PaperMethod) -> Answer:
-    tracks = evidence.tracks
-    pairs = int(np.sum(np.bincount(tracks.view) ** 2)) // 2
-    if evidence.point_count > MAX_POINTS or pairs > MAX_PAIRS:
+def check_size(points: int, points_by_view: ArrayLike) -> None:
+    pairs = int(np.sum(np.square(points_by_view))) // 2
+    if points > MAX_POINTS or pairs > MAX_PAIRS:
         raise InputError(
             f"the paper's method is quadratic, and takes at most {MAX_POINTS:,} points and {MAX_PAIRS:,} pairs; "
-            f"these are {evidence.point_count:,} and {pairs:,}. Use the default method"
+            f"these are {points:,} and {pairs:,}. Use the default method"
         )
-    kept = usable(evidence, np.isin(tracks.view, evidence.group))
+
+
+def solve_as_published(evidence: Evidence, method: PaperMethod) -> Answer:
+    kept = usable(evidence, np.isin(evidence.tracks.view, evidence.group))
     found = run(restricted(evidence, kept), evidence.point_count, evidence.projections, method)
     findings = []
     if len(evidence.group) == 2 and evidence.projections is None:

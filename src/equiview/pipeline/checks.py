@@ -3,7 +3,7 @@
 import logging
 from numbers import Integral
 
-from equiview.capture import Capture
+from equiview.capture import Capture, Photo
 from equiview.errors import InputError, ReconstructionError, some_of
 from equiview.memory import require_memory
 
@@ -51,9 +51,9 @@ def check_capture(capture: Capture) -> None:
         raise InputError(f"at least two photos are needed, but {found}{unusable}; give overlapping photos or a video")
 
 
-def check_memory(capture: Capture, depth_pixels: int | None) -> None:
+def check_memory(photos: list[Photo], depth_pixels: int | None) -> None:
     from equiview.stereo import DEPTH_PIXELS
 
-    pixels = sum(min(depth_pixels or DEPTH_PIXELS, photo.width * photo.height) for photo in capture.photos)
-    subject = f"depth maps for {len(capture.photos):,} photos"
+    pixels = sum(min(depth_pixels or DEPTH_PIXELS, photo.width * photo.height) for photo in photos)
+    subject = f"depth maps for {len(photos):,} photos"
     require_memory(_BYTES_PER_DEPTH_PIXEL * pixels, subject, "lower --depth-pixels, or use --sparse")

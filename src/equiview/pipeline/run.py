@@ -4,7 +4,7 @@ import logging
 from collections.abc import Iterable
 from dataclasses import replace
 
-from equiview.capture import Capture, Inputs, read_capture
+from equiview.capture import Capture, Inputs, Photo, read_capture
 from equiview.pipeline.assemble import build_scene
 from equiview.pipeline.checks import check_capture, check_choices, check_memory
 from equiview.pipeline.depths import with_given_depths
@@ -39,11 +39,15 @@ def reconstruct(
     """
     check_choices(sparse, depth_pixels, model, fast, device, window, refine)
     priors, stages = Priors(masks, cameras, focal, depths, distance), dict[Stage, None]()
-    with watching(stages.setdefault):
-        capture = read_capture(inputs, priors.folders)
-        check_capture(capture)
+
+    def vet(photos: list[Photo]) -> None:
         if not sparse:
-            check_memory(capture, depth_pixels)
+            check_memory(photos, depth_pixels)
+
+    with watching(stages.setdefault):
+        capture = read_capture(inputs, priors.folders, vet)
+        check_capture(capture)
+        vet(capture.photos)  # Now with the frames of videos.
         capture = priors.attach(capture)
         known_distance = priors.find_distance(capture.photos)
         scene = _placed(capture, model, fast, device, window, refine)
