@@ -8,7 +8,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from functools import cache
 from itertools import pairwise
@@ -25,6 +25,7 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 THREADS: int = numba.config.NUMBA_NUM_THREADS  # type: ignore[attr-defined]
 _THREAD_NAME = "equiview"
+_FAR_AHEAD = 1024  # Items. Where all are held anyway, a slow one need not keep the other threads waiting.
 
 
 def kernel(function: Function) -> Function:
@@ -52,19 +53,19 @@ def thread_map(function: Callable[[Item], Result], items: Iterable[Item], label:
         return list(thread_stream(function, items))
     items, results = list(items), []
     with stage(label, len(items)) as progress:
-        for result in thread_stream(function, items):
+        for result in thread_stream(function, items, _FAR_AHEAD):
             results.append(result)
             progress.advance()
     return results
 
 
-def thread_stream(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-    """Like `thread_map`, but lazy: only a few items and results are alive at a time."""
+def thread_stream(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0) -> Iterator[Result]:
+    """Like `thread_map`, but lazy: only a few items and results, or `ahead` more, are alive at a time."""
     if _in_pool():
         yield from map(function, items)
     else:
         with blas_threads(1):
-            yield from _ordered(function, items)
+            yield from _ordered(function, items, ahead)
 
 
 def blas_threads(count: int) -> AbstractContextManager[Any]:
@@ -72,7 +73,7 @@ def blas_threads(count: int) -> AbstractContextManager[Any]:
     return _native_pools().limit(limits=count, user_api="blas")
 
 
-def _ordered(function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
+def _ordered(function: Callable[[Item], Result], items: Iterable[Item], ahead: int = 0) -> Iterator[Result]:
     if _in_pool():  # Waiting for the pool from inside it could deadlock.
         yield from map(function, items)
         return
@@ -80,14 +81,17 @@ def _ordered(function: Callable[[Item], Result], items: Iterable[Item]) -> Itera
     try:
         for item in items:
             pending.append(_pool().submit(function, item))
-            if len(pending) >= 4 * THREADS:
-                yield pending.popleft().result()
+            if len(pending) >= 4 * THREADS + ahead:
+                yield _take_first(pending)
         while pending:
-            yield pending.popleft().result()
+            yield _take_first(pending)
     finally:
-        for future in pending:
-            if not future.cancel():
-                future.exception()  # Waits, so that no work outlives an error or Ctrl-C.
+        wait([future for future in pending if not future.cancel()])  # No work outlives an error or Ctrl-C.
+
+
+def _take_first(pending: deque[Future[Result]]) -> Result:
+    pending[0].exception()  # Waits while it is still listed.
+    return pending.popleft().result()
 
 
 def _in_pool() -> bool:
