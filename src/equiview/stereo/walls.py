@@ -42,7 +42,14 @@ class Wall:
         return np.linalg.inv(self.grid_from_world) * [1, 1, 1, 0]
 
     def labels(self, sketch: Sketch) -> Ints:
-        return np.array([area.label for area in self.areas if area.sketch is sketch], np.uint8)
+        return np.array(self._labels.get(sketch, ()), np.uint8)
+
+    @cached_property
+    def _labels(self) -> dict[Sketch, list[int]]:
+        labels: dict[Sketch, list[int]] = {}
+        for area in self.areas:
+            labels.setdefault(area.sketch, []).append(area.label)
+        return labels
 
     def nearness(self, frame: Frame) -> Floats:
         """The inverse depth of the whole plane at each pixel."""
