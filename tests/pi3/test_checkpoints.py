@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,7 @@ from safetensors import safe_open
 from safetensors.torch import load_file, save_file
 
 from equiview import InputError
-from equiview.pi3 import load_network, load_trainable, save_network
+from equiview.pi3 import PRESETS, load_dinov2, load_network, load_trainable, save_network
 from equiview.pi3.weights import WeightFile
 from tests.pi3.stand_in import difference, random_input, tiny_network
 
@@ -41,6 +42,30 @@ def test_changed_weights_stay_changed_and_the_file_does_not(checkpoint):
     network.decoder[0].mlp.fc1.weight.zero_()
     network(random_input()["images"])
     assert not network.decoder[0].mlp.fc1.weight.any()
+    assert checkpoint.read_bytes() == before
+
+
+@pytest.mark.skipif(os.name != "posix", reason="needs POSIX permissions")
+def test_a_checkpoint_follows_the_umask(tmp_path):
+    before = os.umask(0o027)
+    try:
+        assert save_network(tiny_network(extended=False), tmp_path).stat().st_mode & 0o777 == 0o640
+    finally:
+        os.umask(before)
+
+
+def test_a_save_that_fails_leaves_the_earlier_checkpoint_and_nothing_else(checkpoint, monkeypatch):
+    def fill_the_disk(_, path, __):
+        path.write_text("half")
+        raise OSError(28, "No space left on device")
+
+    network, before = load_trainable(checkpoint), checkpoint.read_bytes()
+    monkeypatch.setattr("equiview.pi3.checkpoints.save_file", fill_the_disk)
+    with pytest.raises(InputError, match="No space left"):
+        save_network(network, checkpoint.parent)
+    with pytest.raises(InputError, match="load_trainable"):
+        save_network(load_network(checkpoint, "cpu", "fast"), checkpoint.parent)
+    assert list(checkpoint.parent.iterdir()) == [checkpoint]
     assert checkpoint.read_bytes() == before
 
 
@@ -124,6 +149,8 @@ def test_a_failed_download_says_what_to_do(monkeypatch):
     monkeypatch.setattr(huggingface_hub, "hf_hub_download", download)
     with pytest.raises(InputError, match=r"yyfz233/Pi3/resolve/main/model\.safetensors on another machine"):
         load_network("pi3", "cpu")
+    with pytest.raises(InputError, match="hf download facebook/dinov2-with-registers-small"):
+        load_dinov2(PRESETS["small"])
 
 
 def test_a_missing_pytorch_says_what_to_install():

@@ -6,11 +6,13 @@ from dataclasses import asdict
 from pathlib import Path
 
 import torch
+from safetensors import SafetensorError
 from safetensors.torch import save_file
 from torch import Tensor, nn
 
 from equiview.errors import InputError, some_of
 from equiview.pi3.config import PRESETS, Config
+from equiview.pi3.drafts import replacing
 from equiview.pi3.hardware import choose_device
 from equiview.pi3.hub import WEIGHTS_FILE, find_weights
 from equiview.pi3.inference import Precision, Runtime
@@ -46,12 +48,17 @@ def load_trainable(model: str | Path) -> Network:
 
 def save_network(network: Network, folder: str | Path) -> Path:
     """Write `model.safetensors` with the network's configuration inside it, whole or not at all."""
-    path = Path(folder) / WEIGHTS_FILE
-    path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_suffix(".partial")
+    if network.sample_keys:
+        raise InputError("a network that was loaded as 'fast' has given up its weights; use `load_trainable`")
+    path = Path(folder).expanduser() / WEIGHTS_FILE
     tensors = {name: tensor.cpu().contiguous() for name, tensor in network.state_dict().items()}
-    save_file(tensors, partial, {_CONFIG_KEY: json.dumps(asdict(network.config))})
-    return partial.replace(path)
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with replacing(path) as draft:
+            save_file(tensors, draft, {_CONFIG_KEY: json.dumps(asdict(network.config))})
+    except (OSError, SafetensorError) as error:
+        raise InputError(f"cannot write {path}: {getattr(error, 'strerror', None) or error}") from error
+    return path
 
 
 def assign_weights(module: nn.Module, tensors: dict[str, Tensor], source: Path) -> None:

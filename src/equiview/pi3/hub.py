@@ -54,8 +54,13 @@ def fetch(published: Published) -> Path:
     try:
         return Path(huggingface_hub.hf_hub_download(repository, WEIGHTS_FILE))
     except Exception as error:  # The Hub's client passes on the errors of several transports, with no common base.
+        by_hand = (
+            f"fetch https://huggingface.co/{repository}/resolve/main/{WEIGHTS_FILE} on another machine and give that "
+            "file's path instead of the model's name"
+            if published in OFFICIAL.values()  # No option takes the path of an encoder.
+            else f"run `hf download {repository} {WEIGHTS_FILE}` on another machine and copy its Hugging Face cache"
+        )
         raise InputError(
             f"could not download {repository} ({type(error).__name__}). Check the connection and the free disk space "
-            f"and try again, or fetch https://huggingface.co/{repository}/resolve/main/{WEIGHTS_FILE} on another "
-            "machine and give that file's path instead of the model's name"
+            f"and try again, or {by_hand}"
         ) from error
