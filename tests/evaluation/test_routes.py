@@ -92,6 +92,13 @@ def test_a_raw_network_covers_every_pixel_whatever_the_order(tmp_path, weights):
     assert scores.total.spread["abs_rel"] < 1e-4 and scores.total.spread["ate"] < 1e-3 < scores["ate"]
 
 
+def test_a_raw_pass_that_cannot_fit_is_refused(tmp_path, weights, monkeypatch):
+    monkeypatch.setattr("equiview.pi3.memory.memory_limit", lambda: 1e7)
+    on_disk.sintel(tmp_path, Shots())
+    with pytest.raises(InputError, match=r"11 views at a time are more than the \d .* fewer --views"):
+        equiview.evaluate(tmp_path, model=weights, raw=True, device="cpu")
+
+
 def test_single_images_are_aligned_one_by_one(tmp_path, weights):
     shots = Shots()
     on_disk.kitti(tmp_path / "even", shots)

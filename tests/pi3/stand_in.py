@@ -73,7 +73,7 @@ def random_input(views=4, scenes=1, height=42, width=56):
 
 def error(actual, expected):
     """Relative, over the whole array."""
-    actual, expected = torch.as_tensor(actual), torch.as_tensor(expected)
+    actual, expected = torch.as_tensor(actual).cpu(), torch.as_tensor(expected).cpu()
     assert actual.shape == expected.shape
     return float((actual - expected).norm() / expected.norm())
 

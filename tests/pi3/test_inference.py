@@ -7,6 +7,7 @@ from equiview.pi3 import attention, hardware, load_network, save_network
 from equiview.pi3.hardware import choose_device, cpu_has
 from equiview.pi3.inference import Runtime
 from equiview.pi3.int8 import Int8Linear
+from tests.pi3.pretend_gpu import GPU, PretendGpu
 from tests.pi3.stand_in import difference, error, random_input, tiny_network
 
 ORDER = [2, 0, 3, 1]
@@ -23,10 +24,11 @@ def checkpoint(tmp_path_factory):
 
 @pytest.mark.parametrize("device", ["cpu", *GPUS])
 @pytest.mark.parametrize(("precision", "limit"), [("float32", 2e-3), ("bfloat16", 3e-2), ("fast", 1e-1)])
-def test_every_precision_is_close_to_the_plain_network_and_order_free(checkpoint, device, precision, limit):
+def test_every_precision_is_close_to_the_cpus_and_order_free(checkpoint, device, precision, limit, monkeypatch):
+    monkeypatch.setattr(torch.backends.cudnn, "allow_tf32", False)
     network, inputs = load_network(checkpoint, device, precision), random_input()
     found = network(**inputs)
-    assert difference(found, tiny_network().requires_grad_(False).to(device)(**inputs)) < limit
+    assert difference(found, tiny_network().requires_grad_(False)(**inputs)) < limit
     assert difference(network(**{name: values[:, ORDER] for name, values in inputs.items()}), found, ORDER) < 5e-5
 
 
@@ -37,13 +39,13 @@ def test_fast_also_runs_where_the_cpu_has_bfloat16(monkeypatch):
     assert 0 < difference(network(**inputs), plain(**inputs)) < 1e-1
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
-def test_every_tensor_is_moved_to_the_device(precision):
-    """The meta device computes nothing, but like a GPU it refuses to be mixed with the CPU."""
-    network = Runtime(torch.device("meta"), getattr(torch, precision), False, False).prepare(tiny_network())
-    assert network.encode(random_input()["images"]).is_meta
+def test_a_pass_leaves_no_tensor_on_the_cpu(monkeypatch):
+    inputs, network = random_input(), Runtime(GPU, torch.bfloat16, True, False).prepare(tiny_network())
     left = {name.split(".")[0] for name, tensor in network.state_dict().items() if not tensor.is_meta}
     assert left == {"depth_encoder", "pose_inject_blk"}  # Until they are used.
+    with PretendGpu(monkeypatch):
+        found = network(**inputs)
+    assert {(part.device, part.dtype) for part in vars(found).values()} == {(GPU, torch.float32)}
 
 
 def test_blocks_compile_without_a_break(checkpoint, monkeypatch):

@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from equiview.pi3 import Ranks, load_network, save_network
-from equiview.pi3.predict import predict, views_that_fit
+from equiview.pi3.memory import views_that_fit
+from equiview.pi3.predict import predict
 from tests.pi3.stand_in import difference, error, random_input, tiny_network
 
 

@@ -245,7 +245,7 @@ def test_each_prior_reaches_the_network(model, prior, tmp_path):
 
 def test_windows_have_a_default_size_and_one_too_large_is_refused(model, monkeypatch):
     network = predictor.NetworkPredictor(str(model), "cpu", False)
-    monkeypatch.setattr(predictor, "views_that_fit", lambda *_: 100)
+    monkeypatch.setattr("equiview.pi3.memory.views_that_fit", lambda *_: 100)
     assert [network.window(*case) for case in [(9, None), (500, None), (500, 40), (90, 200)]] == [9, 16, 40, 90]
     with pytest.raises(InputError, match="130 views at a time are more than the 100"):
         network.window(500, 130)

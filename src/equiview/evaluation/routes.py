@@ -11,7 +11,7 @@ from PIL import Image
 
 from equiview.arrays import Floats
 from equiview.datasets import Frame
-from equiview.errors import InputError, ReconstructionError
+from equiview.errors import ReconstructionError
 from equiview.evaluation.estimates import Estimate, Samples, estimate_of
 from equiview.evaluation.measure import paper_grid
 from equiview.evaluation.pairing import entries_of
@@ -56,7 +56,8 @@ class RawNetwork:
 
     def __call__(self, frames: list[Frame], protocol: Protocol) -> Run:
         from equiview.pi3 import PATCH, PRESETS
-        from equiview.pi3.predict import predict, views_that_fit
+        from equiview.pi3.memory import require_room
+        from equiview.pi3.predict import predict
         from equiview.pipeline.neural.framing import canvas_size
 
         (width, height), pixels = frames[0].photo.size(), self._network.config.pixels
@@ -64,9 +65,7 @@ class RawNetwork:
             size = canvas_size(width / height, pixels, PATCH)
         else:
             size = paper_grid(protocol.grid or _PAPER_WIDTH, width, height)
-        # CUDA has an error for this, but elsewhere the process would be killed.
-        if self._network.device.type != "cuda" and len(frames) > (most := views_that_fit(self._network, pixels)):
-            raise InputError(f"one pass has memory for {most} views, not {len(frames)}; use --every or --views")
+        require_room(self._network, len(frames), size[0] * size[1])
 
         def prepare(frame: Frame) -> np.ndarray:
             image = Image.fromarray(frame.image).resize(size, Image.Resampling.LANCZOS)

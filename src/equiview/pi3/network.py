@@ -173,7 +173,7 @@ class Network(nn.Module):
             return maps.permute(0, 2, 3, 1).unflatten(0, (len(tokens), -1))
 
         with torch.autocast(self.device.type, enabled=False):
-            return map_views(maps_of, tokens)
+            return map_views(maps_of, tokens, to_pixels=True)
 
     def _metric(self, context: Tensor, positions: ImagePositions) -> Tensor:
         summary = self.metric_decoder(self.metric_token, context, positions)

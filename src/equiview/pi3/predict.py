@@ -9,16 +9,10 @@ import torch
 from torch import Tensor
 
 from equiview.arrays import Floats, Ints, Pixels
-from equiview.errors import InputError
-from equiview.memory import memory_limit
-from equiview.pi3.config import PATCH
+from equiview.pi3.memory import FEWER_VIEWS, out_of_memory_as
 from equiview.pi3.network import Network, Prediction
 from equiview.pi3.ranks import Ranks
 from equiview.progress import stage
-
-# What a view costs during a pass, with a margin: float32 copies of its tokens, and of its pixels.
-_BYTES_PER_CHANNEL, _BYTES_PER_PIXEL = 4 * 18, 4 * 16
-_RESERVE = 2e9  # For a chunk's intermediates.
 
 
 class Output(NamedTuple):
@@ -27,20 +21,6 @@ class Output(NamedTuple):
     world_from_camera: Floats
     local_points: Floats
     confidence_logits: Floats
-
-
-def views_that_fit(network: Network, pixels: int) -> int:
-    """How many views of this size one pass has memory for, on the device that has least."""
-    device = network.device
-    if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0]
-    elif device.type == "mps":
-        free = torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-    else:
-        free = int(min(memory_limit(), 1e12))
-    per_view = pixels * (_BYTES_PER_PIXEL + _BYTES_PER_CHANNEL * network.config.width / PATCH**2)
-    ranks, views = Ranks.join(device), int(max(free - _RESERVE, free / 2) / per_view)
-    return int(ranks.gather(torch.tensor([[views]], device=device), ranks.count).min())
 
 
 @torch.no_grad()
@@ -87,9 +67,5 @@ def _running(network: Network, turns: int, views: int) -> Iterator[None]:
     with stage("Running the network", turns * len(blocks)) as progress, ExitStack() as hooks:
         for block in blocks:
             hooks.enter_context(block.register_forward_hook(lambda *_: progress.advance()))
-        try:
+        with out_of_memory_as(f"{views} views at a time do not fit in the memory of {network.device}; {FEWER_VIEWS}"):
             yield
-        except torch.OutOfMemoryError as error:
-            raise InputError(
-                f"{views} views at a time do not fit in the memory of {network.device}; give a smaller --window"
-            ) from error

@@ -6,10 +6,10 @@ from pathlib import Path
 import numpy as np
 
 from equiview.arrays import Ints
-from equiview.errors import InputError
 from equiview.parallel import thread_map
 from equiview.pi3 import PATCH, load_network
-from equiview.pi3.predict import Output, predict, views_that_fit
+from equiview.pi3.memory import require_room, views_that_fit
+from equiview.pi3.predict import Output, predict
 from equiview.pipeline.neural.framing import Framing
 from equiview.progress import stage
 
@@ -30,11 +30,7 @@ class NetworkPredictor:
         device, most = self._network.device, views_that_fit(self._network, self.pixels)
         usual = _CPU_WINDOW if device.type == "cpu" else views if views <= most else min(most, _GPU_WINDOW)
         size = min(views, wanted or max(4, usual))
-        if size > most and device.type != "cuda":  # There, memory runs out without an error that could be caught.
-            raise InputError(
-                f"{size} views at a time are more than the {most} that this network has memory for; "
-                "give a smaller --window"
-            )
+        require_room(self._network, size, self.pixels)
         return size
 
     def predict(self, framings: list[Framing], windows: Ints) -> Iterator[Output]:
