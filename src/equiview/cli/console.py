@@ -1,7 +1,8 @@
 """What all commands share. Results go to standard output, and everything else to standard error."""
 
+import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -37,12 +38,17 @@ def fail(text: str) -> None:
     _print(f"Error: {text}", "red", stderr=True)
 
 
+def is_follower() -> bool:
+    """Under torchrun every process gets the same result, and only the first one reports and saves it."""
+    return "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
+
+
 @contextmanager
 def progress_bars() -> Iterator[None]:
     """Show the library's stages and log messages while the block runs."""
     from equiview.cli.bars import reporting
 
-    with reporting():
+    with nullcontext() if is_follower() else reporting():
         yield
 
 

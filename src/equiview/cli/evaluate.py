@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 import equiview
-from equiview.cli.console import progress_bars, say
+from equiview.cli.console import is_follower, progress_bars, say
 
 
 def evaluate(
@@ -44,9 +44,11 @@ def evaluate(
     options: dict[str, Any] = {"alignment": alignment, "model": model, "refine": not no_refine, "raw": raw}
     options |= {"fast": fast, "device": device, "window": window, "sparse": sparse, "depth_pixels": depth_pixels}
     options |= {"every": every, "views": views, "frames": frames, "sequences": sequences, "single": single}
-    with new_file(json_file, overwrite) if json_file else nullcontext() as draft:
+    with new_file(json_file, overwrite) if json_file and not is_follower() else nullcontext() as draft:
         with progress_bars():
             evaluation = equiview.evaluate(subject, truth, orders=orders, **options)
+        if is_follower():
+            return
         for line in table(evaluation):
             say(line)
         if draft:

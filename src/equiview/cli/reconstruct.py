@@ -1,15 +1,13 @@
 """`equiview reconstruct`"""
 
-import os
 import time
-from contextlib import nullcontext
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
 import equiview
-from equiview.cli.console import OutputOption, OverwriteOption, progress_bars
+from equiview.cli.console import OutputOption, OverwriteOption, is_follower, progress_bars
 
 
 def reconstruct(
@@ -43,9 +41,7 @@ def reconstruct(
 
     start = time.perf_counter()
     check_output(output, overwrite, [path for path in (*inputs, masks, cameras, depths) if path])
-    # Under torchrun every process gets the same scene, and the first one reports and saves it.
-    is_follower = "TORCHELASTIC_RUN_ID" in os.environ and os.environ.get("RANK", "0") != "0"
-    with nullcontext() if is_follower else progress_bars():
+    with progress_bars():
         scene = equiview.reconstruct(
             inputs,
             sparse=sparse,
@@ -61,7 +57,7 @@ def reconstruct(
             depths=depths,
             distance=distance,
         )
-        if is_follower:
+        if is_follower():
             return
         scene.save(output, overwrite=overwrite)
     print_summary(scene, output, time.perf_counter() - start)

@@ -1,13 +1,12 @@
 """`equiview train`"""
 
-import os
 from pathlib import Path
 from typing import Annotated, Literal
 
 from typer import Argument, Option
 
 import equiview
-from equiview.cli.console import progress_bars, say, say_row
+from equiview.cli.console import is_follower, progress_bars, say, say_row
 from equiview.errors import InputError
 
 Preset = Literal["tiny", "small", "low-resolution", "high-resolution", "confidence", "pi3x", "fine-tune"]
@@ -51,13 +50,13 @@ def train(
             precision=precision,
             overwrite=overwrite,
         )
-    if os.environ.get("RANK", "0") == "0":
+    if not is_follower():
         _summarize(records, output)
 
 
 def _summarize(records: list[dict[str, float]], folder: Path) -> None:
     say()
-    say(f"Trained for {records[-1]['step']:,} steps.", "bold green")
+    say(f"Trained to step {records[-1]['step']:,}.", "bold green")
     say_row("Loss", f"{records[0]['loss']:.3g} at first, {records[-1]['loss']:.3g} at the end")
     if scored := [record for record in records if "auc" in record]:
         last = scored[-1]
