@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,9 @@ from safetensors.torch import load_file
 
 import equiview
 from equiview.training import RECIPES, Weights
+from equiview.training.folder import RunFolder
 from equiview.training.start import new_objective
+from tests.command import status
 
 TINY = replace(RECIPES["tiny"], steps=4, fixed=False, augment=1, reuse=2, views=(2, 3))
 CASES = {
@@ -38,30 +41,39 @@ def train_all(folder):
 
 
 def train_as_rank(folder):
-    """As under torchrun, except that the ranks meet in a file and not at a port."""
-    store, rank = Path(folder, "store").as_uri(), int(os.environ["RANK"])
-    torch.distributed.init_process_group("gloo", init_method=store, rank=rank, world_size=2)
+    meeting = {"init_method": Path(folder, "store").as_uri(), "rank": int(os.environ["RANK"]), "world_size": 2}
+    torch.distributed.init_process_group = partial(torch.distributed.init_process_group, **meeting)
     train_all(Path(folder, "two"))
-    torch.distributed.destroy_process_group()
+    command = "train", "--preset", "tiny", "--steps", 1, "--batch", 6, "--device", "cpu", "-o"
+    assert [status(*command, Path(folder, name)) for name in ("taken", "free")] == [2, 0]
+
+
+def launch(folder):
+    """What two ranks print under torchrun. They and their launcher meet in files, so that no port is open to others."""
+    meeting = "--rdzv-backend=c10d", "--rdzv-conf=store_type=file", f"--rdzv-endpoint={folder / 'rendezvous'}"
+    launcher = "-m", "torch.distributed.run", "--nproc-per-node=2", "--local-addr=127.0.0.1", *meeting
+    settings = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+    with subprocess.Popen(
+        [sys.executable, *launcher, "-m", "tests.training.test_ranks", folder],
+        env=os.environ | settings,
+        cwd=Path(__file__).parents[2],
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+    ) as process:
+        try:
+            printed, _ = process.communicate(timeout=220)
+        finally:
+            process.terminate()  # Unlike a kill, this reaches the ranks.
+    assert process.returncode == 0, printed
+    return printed
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="names Linux's loopback interface")
-def test_two_ranks_reach_the_weights_of_one(tmp_path):
-    code = "import sys, tests.training.test_ranks as t; t.train_as_rank(sys.argv[1])"
-    shared = {"GLOO_SOCKET_IFNAME": "lo", "OMP_NUM_THREADS": "1", "WORLD_SIZE": "2", "LOCAL_WORLD_SIZE": "2"}
-    workers = [
-        subprocess.Popen(
-            [sys.executable, "-c", code, tmp_path],
-            env=os.environ | shared | {"RANK": rank, "LOCAL_RANK": rank},
-            cwd=Path(__file__).parents[2],
-        )
-        for rank in "01"
-    ]
-    try:
-        assert [worker.wait(220) for worker in workers] == [0, 0]
-    finally:
-        for worker in workers:
-            worker.kill()
+def test_two_ranks_under_torchrun_act_as_one(tmp_path):
+    with RunFolder(tmp_path / "taken", {}).locked():
+        printed = launch(tmp_path)
+    assert [printed.count(line) for line in ("another run is at work", "Training on CPU", "Trained to")] == [1, 1, 1]
 
     for name, records in train_all(tmp_path / "one").items():
         one, two = (load_file(tmp_path / ranks / name / "model.safetensors") for ranks in ("one", "two"))
@@ -70,5 +82,9 @@ def test_two_ranks_reach_the_weights_of_one(tmp_path):
         apart = torch.cat([(one[key] - two[key]).abs().flatten() for key in one]) > 1e-5
         # Rounding tips some of the many ReLUs in Pi3X's heads, and Adam makes a step of that for a few weights.
         assert apart.float().mean() <= (1e-4 if name == "pi3x" else 0)
-        logged = equiview.train(CASES[name], tmp_path / "two" / name, batch=9)
+        logged = equiview.train(CASES[name], tmp_path / "two" / name, batch=9, device="cpu")
         assert [record["loss"] for record in logged] == pytest.approx([record["loss"] for record in records], 1e-4)
+
+
+if __name__ == "__main__":
+    train_as_rank(sys.argv[1])

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 import subprocess
 import sys
 from dataclasses import replace
@@ -13,16 +14,21 @@ from PIL import Image
 from safetensors.torch import load_file
 
 import equiview
-from equiview import InputError, ReconstructionError, cli
+from equiview import InputError, ReconstructionError
 from equiview.cli.train import Preset
 from equiview.pi3 import Ranks, load_network
+from equiview.pi3.drafts import replacing
 from equiview.training import RECIPES, Weights, loop, start
+from equiview.training.conditioning import random_hints
 from equiview.training.feed import Feed
+from equiview.training.folder import RunFolder
 from equiview.training.muon import _orthogonal
 from equiview.training.sources import generated
 from equiview.training.start import new_objective
 from equiview.training.validation import scores
+from tests.command import status
 from tests.known_capture import known
+from tests.pi3.pretend_gpu import GPU, PretendGpu
 from tests.training.scenes import batch
 
 TINY = RECIPES["tiny"]
@@ -30,9 +36,7 @@ ENDLESS = replace(TINY, fixed=False, reuse=2, steps=7, images=4, views=(2, 2), a
 
 
 def run(*arguments):
-    with pytest.raises(SystemExit) as stop:
-        cli.main(["train", *map(str, arguments)])
-    return stop.value.code
+    return status("train", *arguments)
 
 
 def weights(folder):
@@ -59,6 +63,7 @@ def test_tiny_fits_its_scenes(tiny):
         "curves.png",
         "training.json",
     }
+    assert len({file.stat().st_mode for file in tiny.iterdir()}) == 1
     records = [json.loads(line) for line in (tiny / "metrics.jsonl").read_text().splitlines()]
     assert (records[0]["step"], records[-1]["step"]) == (1, TINY.steps)
     assert records[-1]["loss"] < records[0]["loss"] / 4
@@ -72,12 +77,15 @@ def test_tiny_fits_its_scenes(tiny):
 
 
 def die_in_step_six(folder):
-    """Without any cleaning up, after a save at step 4."""
+    """Without any cleaning up, after a save at step 4 and in the middle of another."""
     learn, loop._LOG_EVERY, loop._SAVE_EVERY = loop.Run._learn, 1, 0
 
     def learn_or_die(self, step, done):
         self.next_save = 0 if done == 3 else float("inf")
-        return os._exit(9) if done == 5 else learn(self, step, done)
+        if done == 5:
+            with replacing(self.folder.path / "state.safetensors"):
+                os._exit(9)
+        return learn(self, step, done)
 
     loop.Run._learn = learn_or_die
     equiview.train(ENDLESS, folder, device="cpu")
@@ -88,12 +96,25 @@ def test_a_killed_run_resumes_exactly(tmp_path, monkeypatch, caplog):
     assert subprocess.run([sys.executable, "-c", code, tmp_path / "a"], cwd=Path(__file__).parents[2]).returncode == 9
     with (tmp_path / "a/metrics.jsonl").open("a") as file:
         file.write('{"step": 6, "lo')
+    shutil.copytree(tmp_path / "a", tmp_path / "c", ignore=shutil.ignore_patterns("model.safetensors"))
     monkeypatch.setattr(loop, "_LOG_EVERY", 1)
     caplog.set_level("INFO", "equiview")
     resumed, unbroken = (equiview.train(ENDLESS, tmp_path / name, device="cpu") for name in "ab")
     assert "Resuming after step 4 of 7" in caplog.text
     assert [(line["step"], line["loss"]) for line in resumed] == [(line["step"], line["loss"]) for line in unbroken]
     assert not changed(tmp_path / "a", tmp_path / "b")
+    assert {file.name for file in (tmp_path / "a").iterdir()} == {file.name for file in (tmp_path / "b").iterdir()}
+    equiview.train(ENDLESS, tmp_path / "c", device="cpu")  # As if killed between the state and the first model.
+    assert not changed(tmp_path / "c", tmp_path / "b")
+
+
+def test_a_second_run_in_a_folder_is_refused_while_the_first_lasts(tmp_path, capsys):
+    command = "--preset", "tiny", "-o", tmp_path, "--steps", 1
+    with RunFolder(tmp_path, {}).locked():
+        for options in ((), ("--overwrite",)):
+            assert run(*command, *options) == 2
+            assert "another run is at work" in capsys.readouterr().err
+    assert run(*command) == 0
 
 
 def test_fine_tuning_on_result_folders(tiny, tmp_path, capsys):
@@ -111,6 +132,9 @@ def test_fine_tuning_on_result_folders(tiny, tmp_path, capsys):
     assert "encoder" not in changed(tiny, tmp_path / "tuned")
     assert run(*options, "--data", tmp_path / "sparse", "-o", tmp_path / "none") == 2
     assert "--sparse has no depth" in capsys.readouterr().err
+    assert not (tmp_path / "none").exists()
+    assert run(*options, "--data", tmp_path / "sparse", "-o", tmp_path / "tuned", "--overwrite") == 2
+    assert "decoder" in changed(tiny, tmp_path / "tuned")
 
 
 def test_the_confidence_stage_trains_nothing_else(tiny, tmp_path):
@@ -153,6 +177,18 @@ def test_checkpointing_and_mixed_precision_keep_pi3x_gradients(narrow):
     assert torch.cosine_similarity(gradients(True, True), plain, 0) > 0.9
 
 
+def test_a_step_leaves_no_tensor_on_the_cpu(monkeypatch):
+    config = replace(TINY.network, extended=True, encoder_depth=1, decoder_depth=2)
+    recipe = replace(RECIPES["pi3x"], network=config, trains="all", weights=Weights(matching=1, placing=1))
+    objective, truth = new_objective(recipe).to(GPU), batch(2, 9, 28, 28)
+    hints = random_hints(truth, np.random.default_rng(0).spawn(2))  # From values, which only the CPU has.
+    monkeypatch.setattr("equiview.training.objective.random_hints", lambda *_: hints)
+    with PretendGpu(monkeypatch):
+        step = objective.encode(truth).of_views(torch.arange(9).repeat(2, 1))
+        terms = objective(step, [], 0)
+    assert {name for name, term in terms.items() if term.is_meta} == vars(recipe.weights).keys()
+
+
 def test_muon_evens_out_singular_values():
     torch.manual_seed(0)
     u, _, vt = torch.linalg.svd(torch.randn(2, 16, 40), full_matrices=False)
@@ -170,7 +206,7 @@ def test_no_file_is_lost(tiny, tmp_path, capsys):
     assert run("--preset", "tiny", "-o", tiny) == 0
     assert "already finished" in capsys.readouterr().err
     assert run("--preset", "tiny", "-o", tiny, "--steps", 3) == 2
-    assert "differs in steps" in capsys.readouterr().err
+    assert "differs in steps (150 there)" in capsys.readouterr().err
     assert run("--preset", "tiny", "-o", tiny, "--from", tiny / "model.safetensors", "--overwrite") == 2
     assert run("--preset", "tiny", "-o", tiny, "--from", tmp_path / "missing", "--overwrite") == 2
     assert (tiny / "model.safetensors").read_bytes() == model
@@ -181,6 +217,10 @@ def test_no_file_is_lost(tiny, tmp_path, capsys):
     for steps in (1, 2):
         assert run("--preset", "tiny", "-o", tmp_path, "--overwrite", "--steps", steps) == 0
     assert (tmp_path / "notes.txt").read_text() == "mine"
+
+    (tmp_path / "metrics.jsonl").unlink()
+    assert run("--preset", "tiny", "-o", tmp_path, "--steps", 2) == 2
+    assert "no state.safetensors" in capsys.readouterr().err
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,8 @@
 
 import logging
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
@@ -14,7 +15,8 @@ from equiview.errors import InputError
 from equiview.memory import require_memory
 from equiview.pi3 import Ranks
 from equiview.pi3.hardware import choose_device, has_bfloat16
-from equiview.pi3.hub import OFFICIAL
+from equiview.pi3.hub import OFFICIAL, WEIGHTS_FILE
+from equiview.pi3.memory import out_of_memory_as
 from equiview.training.folder import Record, RunFolder
 from equiview.training.loop import Run
 from equiview.training.recipes import RECIPES, Recipe
@@ -52,10 +54,11 @@ def train(
     if precision not in ("auto", "float32", "bfloat16"):
         raise InputError(f"unknown precision {precision!r}: choose auto, float32 or bfloat16")
     recipe = RECIPES[preset] if isinstance(preset, str) else preset
-    folder = RunFolder(Path(output))
-    if start is not None and folder.path.resolve() in (Path(start).resolve(), Path(start).resolve().parent):
+    path = Path(output).expanduser()
+    origin = start if start is None or start in OFFICIAL else str(Path(start).expanduser().resolve())
+    if origin in (str(path.resolve()), str(path.resolve() / WEIGHTS_FILE)):
         raise InputError(f"{output} holds the checkpoint to start from; choose another folder for the new one")
-    paths = [Path(path).expanduser().resolve() for path in ([data] if isinstance(data, str | os.PathLike) else data)]
+    paths = [Path(each).expanduser().resolve() for each in ([data] if isinstance(data, str | os.PathLike) else data)]
     source, unseen = open_sources(paths)
 
     Ranks.join(hardware := choose_device(device))  # Unlike Accelerate, this also closes the group at the end.
@@ -70,24 +73,34 @@ def train(
         seed=recipe.seed if seed is None else seed,
         fixed=recipe.fixed and not paths,
     )
-    origin = str(Path(start).resolve()) if isinstance(start, Path) or (start and start not in OFFICIAL) else start
-    settings = asdict(recipe) | {"data": list(map(str, paths)), "start": origin}
-    folder.check(settings, overwrite)
-    if not overwrite and folder.finished(recipe.steps):
-        logger.info("The run in %s is already finished.", output)
+    folder = RunFolder(path, asdict(recipe) | {"data": list(map(str, paths)), "start": origin})
+    with _reserved(folder, accelerator):
+        if (progress := folder.progress(overwrite)) == "finished":
+            logger.info("The run in %s is already finished.", output)
+            return folder.records()
+        resume = progress == "saved"
+        mixed = precision == "bfloat16" or (precision == "auto" and has_bfloat16(accelerator.device))
+        objective = new_objective(recipe, path if resume and (path / WEIGHTS_FILE).exists() else start, mixed)
+        if accelerator.device.type == "cpu":  # A trained weight comes with a gradient and two averages.
+            needed = sum(weight.nbytes * (4 if weight.requires_grad else 1) for weight in objective.parameters())
+            require_memory(needed, "the weights and their averages", "use a GPU, or the preset small")
+        logger.info("Training on %s, with a batch of %d images.", accelerator.device.type.upper(), recipe.images)
+        with out_of_memory_as(f"a step does not fit in the memory of {accelerator.device}; lower --batch"):
+            Run(objective, source, unseen, folder, accelerator).fit(resume)
         return folder.records()
-    resuming = folder.resumable and not overwrite
-    mixed = precision == "bfloat16" or (precision == "auto" and has_bfloat16(accelerator.device))
-    objective = new_objective(recipe, folder.path if resuming else start, mixed)
-    if accelerator.device.type == "cpu":  # A trained weight comes with a gradient and two averages.
-        needed = sum(weight.nbytes * (4 if weight.requires_grad else 1) for weight in objective.parameters())
-        require_memory(needed, "the weights and their averages", "use a GPU, or the preset small")
-    accelerator.wait_for_everyone()
-    if accelerator.is_main_process and not resuming:
-        folder.begin(settings)
-    accelerator.wait_for_everyone()
-    try:
-        Run(objective, source, unseen, folder, accelerator).fit()
-    except torch.OutOfMemoryError as error:
-        raise InputError(f"a step does not fit in the memory of {accelerator.device}; lower --batch") from error
-    return folder.records()
+
+
+@contextmanager
+def _reserved(folder: RunFolder, accelerator: Accelerator) -> Iterator[None]:
+    """The first process locks the folder for all of them. The others wait for that, and give up if it does."""
+    with ExitStack() as stack:
+        failures = torch.ones(1, device=accelerator.device)
+        try:
+            if accelerator.is_main_process:
+                stack.enter_context(folder.locked())
+            failures.zero_()
+        finally:
+            failures = accelerator.reduce(failures, "sum")
+        if failures:
+            raise InputError(f"the first process could not use {folder.path}")
+        yield

@@ -50,9 +50,9 @@ class Run:
         if self.accelerator.device.type == "cpu":
             keep_freed_memory()
 
-    def fit(self) -> None:
-        """Do the steps that the folder lacks."""
-        start, last = self._resume(), self.recipe.steps
+    def fit(self, resume: bool) -> None:
+        """Do the steps that the folder lacks, or else all of them."""
+        start, last = self._resume() if resume else 0, self.recipe.steps
         feed = Feed(self.source, self.recipe, self.ranks)
         history: defaultdict[str, list[Tensor | float]] = defaultdict(list)  # Since the last line of the metrics.
         with stage("Training", last) as progress:
@@ -68,14 +68,13 @@ class Run:
                 progress.advance()
                 began = time.perf_counter()
         if self.accelerator.is_main_process:
-            self.folder.finish()
+            self.folder.finish(self.objective.network)
         self.accelerator.wait_for_everyone()
 
     def _resume(self) -> int:
         start, state = self.folder.saved()
-        if start:
-            logger.info("Resuming after step %d of %d.", start, self.recipe.steps)
-            self.descent.restore(state)
+        logger.info("Resuming after step %d of %d.", start, self.recipe.steps)
+        self.descent.restore(state)
         if self.accelerator.is_main_process:
             self.folder.rewind(start)
         return start
@@ -107,8 +106,10 @@ class Run:
             record |= scores(self.objective, self._held_out)
             message = "Step %(step)d: loss %(loss).3f; held out, AUC@30° %(auc).1f and depth error %(depth_error).3f."
             logger.info(message, record)
+        if done == 1:  # Only now, so that a run which cannot take a step replaces nothing.
+            self.folder.begin()
         self.folder.log(record)
-        if done == self.recipe.steps or time.monotonic() >= self.next_save:
+        if done < self.recipe.steps and time.monotonic() >= self.next_save:
             began = time.monotonic()
             self.folder.save(self.objective.network, done, self.descent.state())
             self.next_save = time.monotonic() + max(_SAVE_EVERY, 50 * (time.monotonic() - began))

@@ -62,7 +62,8 @@ class Recipe:
     def __post_init__(self) -> None:
         for name, (least, most) in _COUNTS.items():
             if not isinstance(value := getattr(self, name), int) or not least <= value <= most:
-                raise InputError(f"`{name}` must be a whole number from {least} to {most:,}, not {value!r}")
+                label = "the batch, `images`," if name == "images" else f"`{name}`"
+                raise InputError(f"{label} must be a whole number from {least} to {most:,}, not {value!r}")
         if not all(0 < value < math.inf for value in (self.learning_rate, self.huber)):
             raise InputError(f"the learning rate and `huber` must be positive: {self.learning_rate}, {self.huber}")
         if not (0 <= self.augment <= 1 and all(0 <= weight < math.inf for weight in astuple(self.weights))):
