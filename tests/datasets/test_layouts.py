@@ -162,6 +162,14 @@ def test_missing_data_is_refused(tmp_path):
         read_all(tmp_path)
 
 
+def test_a_locked_subfolder_is_named_and_skipped(tmp_path, monkeypatch, caplog):
+    on_disk.truth_folder(tmp_path / "open", SHOTS)
+    (tmp_path / "private").mkdir()
+    monkeypatch.setattr("os.access", lambda path, _: path.name != "private")  # Nothing is locked to root.
+    assert [sequence.name for sequence in open_sequences(tmp_path)] == ["open"]
+    assert "private" in caplog.text
+
+
 def test_reading_and_scoring_need_no_torch(tmp_path):
     on_disk.truth_folder(tmp_path, SHOTS)
     code = "import sys, equiview; sys.modules['torch'] = None; print(equiview.evaluate(*sys.argv[1:])['auc@5'])"

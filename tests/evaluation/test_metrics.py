@@ -4,6 +4,7 @@ from scipy.optimize import linprog
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
 
+from equiview import InputError
 from equiview.evaluation import accuracy, auc, cloud_errors, depth_errors, pair_errors, trajectory_errors
 from equiview.evaluation.depth import fit_depth
 from equiview.geometry import Similarity, invert_poses, make_poses, unit
@@ -90,6 +91,9 @@ def test_depth_errors_by_hand():
     assert errors == pytest.approx(shares | lengths)
     assert depth_errors(np.zeros(3), np.ones(3)) == dict.fromkeys(shares, 0)
     assert depth_errors(np.array([500.0]), np.array([60.0]), "metric", cap=70)["rmse"] == 10
+    assert depth_errors(np.array([1.0, 3, np.inf, 9]), np.array([1.0, 2, 4, np.inf]), "metric") == errors
+    with pytest.raises(InputError, match="choose from"):
+        depth_errors(np.ones(3), np.ones(3), "affine")
 
 
 @pytest.mark.parametrize(("alignment", "shift"), [("scale", 0), ("median", 0), ("scale-shift", 0.7)])

@@ -58,6 +58,18 @@ def test_a_perfect_result_is_laid_over_the_distorted_truth(files):
     assert equiview.evaluate(result(), files / "truth", alignment="metric")["abs_rel"] == pytest.approx(0.7, abs=0.01)
 
 
+def test_a_sparse_result_is_not_scored_on_depth(files, tmp_path):
+    result(dense=False).save(tmp_path / "sparse")
+    scores = equiview.evaluate(tmp_path / "sparse", files / "truth")
+    assert scores["auc@5"] == 100 and not {"coverage", "delta_1"} & scores.total.metrics.keys()
+
+
+@pytest.mark.parametrize("file", ["points.ply", "report.json"])
+def test_a_file_of_a_result_is_not_the_result(files, file):
+    with pytest.raises(InputError, match=f"{file}.*name its folder"):
+        equiview.evaluate(files / "out" / file, files / "truth")
+
+
 def test_a_result_serves_as_a_truth(files):
     scores = equiview.evaluate(result(), files / "out")
     assert scores["coverage"] == 100 and scores["abs_rel"] < 1e-6 and scores["completion"] < 1e-6

@@ -9,7 +9,7 @@ import pytest
 import equiview
 from equiview import Camera, InputError
 from equiview.datasets import Frame, Sequence, open_sequences
-from equiview.evaluation import Scores
+from equiview.evaluation import Evaluation, Scores
 from equiview.evaluation.estimates import Estimate
 from equiview.evaluation.measure import measure
 from equiview.evaluation.protocols import PROTOCOLS, choose_frames, choose_protocol
@@ -54,6 +54,8 @@ def test_scores_are_pooled_as_in_the_paper():
     b = Scores("b", 3, 3, {"auc@5": 0, "abs_rel": 0.5, "ate": 3}, pairs=3, pixels=10)
     assert pooled("both", [a, b]).metrics == pytest.approx({"auc@5": 25, "abs_rel": 0.2, "ate": 2})
     assert with_spread([a, b]).spread == pytest.approx({"auc@5": 50, "abs_rel": 0.2, "ate": 1})
+    once = Evaluation("", [with_spread([replace(a, metrics={"ate": 1, "rpe_rotation": 1}), b])])
+    assert str(once).split()[-3:] == ["spread", "1", "-"]
 
 
 def test_point_maps_are_compared_on_the_papers_grid(tmp_path, monkeypatch):
@@ -128,6 +130,8 @@ def test_options_reach_the_route_and_the_truth_does_not(tmp_path, monkeypatch):
         ({"views": 0}, "--views must be at least 1"),
         ({"alignment": "affine"}, "choose from scale"),
         ({}, "needs a network"),
+        ({"sparse": True, "depth_pixels": 5000}, "--depth-pixels has no effect with --sparse"),
+        ({"sparse": True, "model": "never-loaded"}, "nothing can be measured"),
     ],
 )
 def test_senseless_options_are_refused(tmp_path, options, cause):

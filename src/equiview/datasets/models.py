@@ -9,6 +9,7 @@ from equiview.capture.files import PHOTO_SUFFIXES, natural_order
 from equiview.capture.given import GivenCamera
 from equiview.datasets import files
 from equiview.datasets.sequence import Frame, Sequence
+from equiview.errors import InputError
 from equiview.formats import colmap, nerfstudio
 from equiview.formats.depth import read_depth
 from equiview.formats.named_arrays import read_arrays
@@ -21,13 +22,14 @@ _REACH = 3  # Neighbours in a capture are about as far apart as in TartanAir.
 def scene_frames(scene: Scene) -> list[Frame]:
     """The views of a scene. Only one that was loaded from a folder has image files."""
     lenses = {photo.name: photo.lens for photo in scene.report.photos}
+    dense = any(view.depth is not None for view in scene.views)
     return [
         Frame(
             view.name,
             view.photo.content if isinstance(view.photo.content, Path) and view.lens == view.camera else None,
             view.world_from_camera,
             view.camera,
-            partial(getattr, view, "depth"),
+            partial(getattr, view, "depth") if dense else None,
             partial(getattr, view, "mask"),
             view.time,
             lenses.get(view.name),
@@ -99,6 +101,8 @@ def _transforms_frames(path: Path) -> list[Frame]:
         image = path.parent / frame.name.replace("\\", "/")
         image = image if image.suffix.lower() in PHOTO_SUFFIXES else Path(f"{image}.png")  # As Blender's sets have it.
         frames.append(_upright(Frame(frame.name, image, frame.world_from_camera, frame.camera)))
+    if not frames:
+        raise InputError(f'{path} lists no "frames", as a transforms.json would; for a result, name its folder')
     return frames
 
 
@@ -117,5 +121,8 @@ def tum_trajectory(path: Path, name: str) -> Iterator[Sequence]:
 
 
 def _tum_frames(path: Path) -> list[Frame]:
-    times, poses = files.read_trajectory(path)
+    try:
+        times, poses = files.read_trajectory(path)
+    except InputError as error:
+        raise InputError(f"{error}. It was taken for a TUM trajectory; for a result, name its folder") from error
     return [Frame("", world_from_camera=poses[row], time=float(times[row])) for row in times.argsort(kind="stable")]

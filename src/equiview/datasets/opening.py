@@ -1,5 +1,6 @@
 """From a path to the sequences in it, whatever their layout."""
 
+import logging
 import os
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -9,8 +10,10 @@ from typing import TypeAlias
 from equiview.capture.files import folder_contents
 from equiview.datasets import benchmarks, models, training_sets
 from equiview.datasets.sequence import Sequence, Split
-from equiview.errors import InputError
+from equiview.errors import InputError, reading
 from equiview.formats import colmap
+
+logger = logging.getLogger(__name__)
 
 Layout: TypeAlias = Callable[[Path, str], Iterator[Sequence]]  # Yields nothing for a path that is not of its kind.
 
@@ -39,12 +42,13 @@ def open_sequences(path: str | os.PathLike[str], split: Split | None = None) -> 
     `split` leaves out those that their data set puts in the other split, unless `path` is just one sequence.
     """
     root = Path(os.path.abspath(Path(path).expanduser()))  # noqa: PTH100  # Links keep their names.
-    if not root.exists():
-        raise InputError(f"{path} does not exist")
-    if root.is_file():
-        return _in_file(root)
     co3d: Layout = partial(training_sets.co3d, splits=(split,) if split else ("train", "test"))
-    found = list(_below(root, root, (*_FOLDERS, co3d)))
+    with reading(path):
+        if not root.exists():
+            raise InputError(f"{path} does not exist")
+        if root.is_file():
+            return _in_file(root)
+        found = list(_below(root, root, (*_FOLDERS, co3d)))
     if not found:
         raise InputError(
             f"found no {f'{split} ' if split else ''}data in {path}: it holds no result folder, truth.npz, "
@@ -72,4 +76,7 @@ def _below(folder: Path, root: Path, layouts: tuple[Layout, ...]) -> Iterator[Se
             return
     if len(parts) < _MAX_NESTING:
         for inner in folder_contents(folder, ())[1]:
-            yield from _below(inner, root, layouts)
+            if os.access(inner, os.R_OK | os.X_OK):
+                yield from _below(inner, root, layouts)
+            else:
+                logger.warning("skipped %s, which you may not read", inner)

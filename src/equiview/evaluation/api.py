@@ -1,30 +1,25 @@
 """`evaluate`: a result against a truth, or a route over a data set."""
 
-import logging
 import os
-from contextvars import Context
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import Any, TypeAlias, get_args
+from typing import Any, TypeAlias
 
-import numpy as np
-
-from equiview.datasets import Frame, Sequence, open_sequences, scene_frames
-from equiview.errors import InputError, ReconstructionError
-from equiview.evaluation.depth import Alignment
-from equiview.evaluation.estimates import Estimate, estimate_of
+from equiview.datasets import Sequence, open_sequences, scene_frames
+from equiview.errors import InputError
+from equiview.evaluation.depth import Alignment, check_alignment
+from equiview.evaluation.estimates import estimate_of
 from equiview.evaluation.measure import measure
 from equiview.evaluation.pairing import Entry, entries_of, pair_up
-from equiview.evaluation.protocols import Protocol, choose_frames, choose_protocol
+from equiview.evaluation.protocols import choose_frames, choose_protocol
 from equiview.evaluation.routes import RawNetwork, Route, reconstruction
-from equiview.evaluation.scores import Evaluation, Scores, pooled, with_spread
+from equiview.evaluation.scores import Evaluation
+from equiview.evaluation.trials import NOTHING_TO_MEASURE, prepared, run_trials
 from equiview.progress import stage
 from equiview.scene import Scene
 from equiview.scene.folder import find_report
-
-logger = logging.getLogger(__name__)
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
@@ -70,7 +65,8 @@ def evaluate(
             raise InputError(
                 f"no sequence of {subject} is {f'listed in {frames}' if frames else 'fit for its protocol'}"
             )
-        alone = any(protocol.single for *_, protocol in trials)
+        trials = prepared(trials, sparse)
+        alone = any(trial.protocol.single for trial in trials)
         if alone and model is None:
             raise InputError("depth from single images needs a network; add --model")
         route: Route = partial(reconstruction, {name: given[name] for name in given.keys() & _RECONSTRUCT})
@@ -78,10 +74,10 @@ def evaluate(
         how = "The geometric route" if model is None else Path(model).absolute().name + (", raw," * (raw or alone))
         layouts = ", ".join(dict.fromkeys(sequence.dataset for sequence in found))
         title = f"{how} on {Path(subject).absolute().name} ({layouts})"
-        evaluation = Evaluation(title, _run_all(route, trials, orders, sparse))
+        evaluation = Evaluation(title, run_trials(route, trials, orders))
     total = evaluation.total
     if not total.metrics.keys() - {"fps"}:
-        raise InputError("nothing can be measured: that takes two views with true poses, or depth on both sides")
+        raise InputError(NOTHING_TO_MEASURE)
     settings = {name: os.fspath(value) if isinstance(value, os.PathLike) else value for name, value in given.items()}
     return replace(evaluation, notes=evaluation.notes + [_UNPLACED] * (total.placed < total.views), settings=settings)
 
@@ -92,7 +88,7 @@ _CLASHES = {
     "raw": ("refine", "window", "depth_pixels"),
     "single": ("refine", "window", "depth_pixels", "sparse", "orders"),
     "frames": ("every", "views"),
-    "sparse": ("alignment",),
+    "sparse": ("alignment", "depth_pixels"),
 }
 
 
@@ -102,8 +98,7 @@ def _check(given: dict[str, Any], has_truth: bool) -> None:
     def flag(name: str) -> str:
         return "--no-refine" if name == "refine" else f"--{name.replace('_', '-')}"
 
-    if given.get("alignment", "scale") not in (ways := get_args(Alignment)):
-        raise InputError(f"unknown alignment {given['alignment']!r}: choose from {', '.join(ways)}")
+    check_alignment(given.get("alignment", "scale"))
     for name, value in given.items():
         if has_truth and name != "alignment":
             raise InputError(f"{flag(name)} is for a run over a data set, not for a result against a truth")
@@ -126,7 +121,7 @@ def _against_truth(result: Scene | PathLike, truth: Scene | PathLike, alignment:
     pairs, notes = pair_up(entries, known.frames, complete=complete)
     protocol = choose_protocol(known.dataset, alignment)
     if not any(found.read_depth for found, _ in pairs):
-        protocol = _without_depth(protocol)
+        protocol = protocol.without_depth()
     with stage("Measuring"):
         scores = measure(name, [true for _, true in pairs], [estimate_of(*pair) for pair in pairs], protocol)
     return Evaluation(f"{name} against {known.name}", [scores], notes)
@@ -137,41 +132,3 @@ def _one(path: PathLike) -> Sequence:
     if others:
         raise InputError(f"{path} holds {len(others) + 1:,} sequences; name one of them, such as {first.name}")
     return first
-
-
-def _without_depth(protocol: Protocol) -> Protocol:
-    return replace(protocol, measures=tuple(kind for kind in protocol.measures if kind not in ("depth", "cloud")))
-
-
-def _run_all(route: Route, trials: list[tuple[str, list[Frame], Protocol]], orders: int, sparse: bool) -> list[Scores]:
-    for name, frames, _ in trials:
-        if absent := next((frame for frame in frames if not (frame.file and frame.file.exists())), None):
-            lack = f"its image {absent.file} is missing" if absent.file else "it has no images"
-            raise InputError(f"cannot run on {name}: {lack}. To score a result, give the result first, then the truth")
-    scores, shuffler = [], np.random.default_rng(0)
-    with stage("Evaluating", len(trials)) as progress:
-        for name, frames, protocol in trials:
-            if sparse or not any(frame.read_depth for frame in frames):
-                protocol = _without_depth(protocol)
-            run = partial(_run, route, name, protocol)
-            if len(trials) * orders > 1 or protocol.single:  # In a context of its own, so that its stages go unseen.
-                run = partial(Context().run, run)
-            if protocol.single:
-                scores.append(pooled(name, [run([frame], [0]) for frame in frames]))
-            else:
-                shuffles = [shuffler.permutation(len(frames)).tolist() for _ in range(orders - 1)]
-                scores.append(with_spread([run(frames, order) for order in [list(range(len(frames))), *shuffles]]))
-            logger.info("%s: placed %d of %d views", name, scores[-1].placed, scores[-1].views)
-            progress.advance()
-    return scores
-
-
-def _run(route: Route, name: str, protocol: Protocol, frames: list[Frame], order: list[int]) -> Scores:
-    """The route sees the frames in `order`, but they are always measured in their own."""
-    try:
-        found, seconds = route([frames[index] for index in order], protocol)
-    except ReconstructionError as error:
-        return replace(measure(name, frames, [None] * len(frames), protocol), failure=str(error))
-    estimates: list[Estimate | None] = [found[place] for place in np.argsort(order)]
-    scores = measure(name, frames, estimates, protocol)
-    return replace(scores, metrics=scores.metrics | {"fps": len(frames) / seconds})

@@ -1,10 +1,11 @@
-"""Errors of depth maps. Depth is z in arrays of any shape, 0 where unknown."""
+"""Errors of depth maps. Depth is z in arrays of any shape, 0 or not finite where unknown."""
 
-from typing import Literal, TypeAlias
+from typing import Literal, TypeAlias, get_args
 
 import numpy as np
 
 from equiview.arrays import Floats
+from equiview.errors import InputError
 
 Alignment: TypeAlias = Literal["scale", "scale-shift", "median", "metric"]
 
@@ -19,8 +20,9 @@ def depth_errors(
     `coverage` is the percentage of true pixels that have a found depth. The others fail the three `delta` tests, and
     take no part in the rest, which are absent when nothing is covered.
     """
-    known = true > 0
-    both = known & (found > 0)
+    check_alignment(alignment)
+    known = np.isfinite(true) & (true > 0)
+    both = known & np.isfinite(found) & (found > 0)
     found, true = found[both].astype(np.float64), true[both].astype(np.float64)
     errors, ratios = {}, np.zeros(0)
     if len(found):
@@ -36,6 +38,11 @@ def depth_errors(
     counts = {f"delta_{power}": np.sum(ratios < power * np.log(1.25)) for power in (1, 2, 3)} | {"coverage": len(true)}
     errors |= {name: 100 * count / max(1, known.sum()) for name, count in counts.items()}
     return {name: float(value) for name, value in errors.items()}
+
+
+def check_alignment(alignment: str) -> None:
+    if alignment not in (ways := get_args(Alignment)):
+        raise InputError(f"unknown alignment {alignment!r}: choose from {', '.join(ways)}")
 
 
 def fit_depth(found: Floats, true: Floats, alignment: Alignment) -> tuple[float, float]:

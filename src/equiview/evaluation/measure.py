@@ -42,7 +42,7 @@ def measure(name: str, frames: list[Frame], estimates: list[Estimate | None], pr
         metrics |= _angles(found, true)
     if "trajectory" in protocol.measures:
         metrics |= trajectory_errors(found, true)
-    if {"depth", "cloud"} & {*protocol.measures}:
+    if protocol.dense:
         compare = partial(_compare, protocol.grid, (_GRID_PIXELS if protocol.grid else _PIXELS) // len(frames))
         if parts := [part for part in thread_map(compare, zip(frames, estimates, strict=True)) if part]:
             counts, *arrays = zip(*parts, strict=True)

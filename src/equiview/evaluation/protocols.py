@@ -5,7 +5,7 @@ import math
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -31,6 +31,22 @@ class Protocol:
     cap: float = math.inf  # On aligned depth.
     grid: int | None = None  # The width at which point maps are compared; None is each true depth map's own.
     icp_distance: float | None = None  # None is a twentieth of the median true depth.
+
+    @property
+    def dense(self) -> bool:
+        """Whether any of the measures needs depth."""
+        return "depth" in self.measures or "cloud" in self.measures
+
+    def without_depth(self) -> "Protocol":
+        return replace(self, measures=tuple(kind for kind in self.measures if kind in ("angles", "trajectory")))
+
+
+class Trial(NamedTuple):
+    """The frames of one sequence that a route is put to."""
+
+    name: str
+    frames: list[Frame]
+    protocol: Protocol
 
 
 def _co3d_usable(frames: list[Frame]) -> bool:
@@ -78,9 +94,7 @@ def choose_protocol(
     return replace(protocol, alignment=alignment or protocol.alignment)
 
 
-def choose_frames(
-    plans: Iterable[tuple[Sequence, Protocol]], listing: Path | None
-) -> Iterator[tuple[str, list[Frame], Protocol]]:
+def choose_frames(plans: Iterable[tuple[Sequence, Protocol]], listing: Path | None) -> Iterator[Trial]:
     """The sequences that take part, each with its frames. `listing` is a JSON file of frame numbers by sequence."""
     listed = None if listing is None else _read_listing(listing)
     draws = np.random.RandomState(42)  # The paper's generator and seed.
@@ -92,12 +106,12 @@ def choose_frames(
             if protocol.views and protocol.views <= len(frames):
                 drawn = draws.choice(len(frames), protocol.views, replace=False)
                 frames = [frames[n] for n in (np.sort(drawn) if "trajectory" in protocol.measures else drawn)]
-            yield sequence.name, frames, protocol
+            yield Trial(sequence.name, frames, protocol)
         elif numbers := listed.get(sequence.name) or listed.get(sequence.name.rpartition("/")[2]):
             frames = sequence.read_frames()
             if wrong := [number for number in numbers if not 0 <= number < len(frames)]:
                 raise InputError(f"{listing} asks for frame {wrong[0]} of {sequence.name}, which has {len(frames)}")
-            yield sequence.name, [frames[number] for number in numbers], protocol
+            yield Trial(sequence.name, [frames[number] for number in numbers], protocol)
 
 
 def _read_listing(path: Path) -> dict[str, list[int]]:

@@ -36,7 +36,7 @@ def reconstruction(options: dict[str, Any], frames: list[Frame], protocol: Proto
     if len(frames) < 2:
         raise ReconstructionError("it has a single view, which only --raw can take")
     photos = [replace(frame.photo, name=f"{place}.png") for place, frame in enumerate(frames)]
-    if not {"depth", "cloud"} & {*protocol.measures}:
+    if not protocol.dense:
         options = options | {"sparse": True, "depth_pixels": None}
     start = time.perf_counter()
     scene = reconstruct(photos, **options)

@@ -26,7 +26,7 @@ def table(evaluation: Evaluation) -> Iterator[str]:
             rows = [[group.title, *(group.headings[name] for name in names)]]
             rows.append(["", *(_cell(group, total.metrics[name]) for name in names)])
             if total.spread.keys() & names:
-                rows.append(["  spread", *(f"{total.spread.get(name, 0):.2g}" for name in names)])
+                rows.append(["  spread", *(f"{total.spread[n]:.2g}" if n in total.spread else "-" for n in names)])
             yield from _aligned(rows)
     failures = [f"{scores.name} failed: {scores.failure}" for scores in sequences if scores.failure]
     if notes := [*failures[:_MOST_SEQUENCES], *evaluation.notes]:
