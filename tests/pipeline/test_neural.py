@@ -214,6 +214,12 @@ def test_the_photos_overrule_noise_or_the_run_is_refused(model):
         equiview.reconstruct([np.full((60, 80), grey, np.uint8) for grey in (90, 120, 150)], model=model)
 
 
+def test_a_mistyped_model_is_refused_before_any_photo_is_decoded(tmp_path, monkeypatch):
+    monkeypatch.delattr("equiview.capture.reading._check_pixels")
+    with pytest.raises(InputError, match="modle"):
+        equiview.reconstruct(photographed(), model=tmp_path / "modle")
+
+
 def test_shuffled_photos_give_the_same_windows_and_scene(model):
     photos, order, options = photographed(), [3, 1, 4, 0, 2], {"model": model, "window": 4, "refine": False}
     straight, shuffled = (equiview.reconstruct(some, **options) for some in (photos, [photos[i] for i in order]))

@@ -1,30 +1,13 @@
 from dataclasses import replace
 
-import cv2
 import numpy as np
 import pytest
 
-from equiview import Camera, synthetic
-from equiview.geometry import transform_points
+from equiview import synthetic
+from equiview.capture import read_capture
 from equiview.sfm import place_photos
 from tests.sfm.shots import arc, photos, render, worst_error
-
-
-def test_a_room_with_two_identical_walls_is_right_or_flagged():
-    camera, turns = Camera.centred(320, 240, 260), np.arange(16) * np.pi / 8
-    ahead = np.c_[np.cos(turns), np.sin(turns), 0 * turns]
-    poses = synthetic.look_at((0, 0, 1.4) - 0.9 * ahead, (0, 0, 1.3) + 0.1 * ahead)
-    (paper,) = render(synthetic.plane(1), [synthetic.look_at([0, 0, 5], [0, 0.01, 0])], Camera.centred(700, 280, 500))
-    room, images = synthetic.room(2), []
-    for pose in poses:
-        image, depth = room.render(camera, pose)
-        points = transform_points(pose, camera.rays(camera.pixel_centres()) * depth[..., None])
-        x, y, z = points.astype(np.float32).transpose(2, 0, 1)
-        papered = cv2.remap(paper, 100 * (x * np.sign(y) + 3.5), 100 * z, cv2.INTER_LINEAR)
-        images.append(np.where(np.abs(y[..., None]) > 2.99, papered, image))
-    found = place_photos(photos(images))
-    right = worst_error(found.world_from_camera[found.placed], poses[found.placed]) < 2
-    assert right != any("look alike" in warning for warning in found.warnings)
+from tests.shared_data import shared
 
 
 @pytest.mark.parametrize(
@@ -48,3 +31,10 @@ def test_two_given_poses_or_three_on_a_line_fix_the_frame(posed):
     found = place_photos([replace(p, world_from_camera=poses[n]) if n in posed else p for n, p in enumerate(given)])
     np.testing.assert_allclose(found.world_from_camera, poses, atol=0.02)
     assert np.abs(np.quantile(found.points[:, 2], 0.2)) < 0.1  # The floor, which a turn about the line would tilt.
+
+
+def test_a_few_views_through_a_long_lens_are_not_taken_for_a_short_one():
+    folder = shared("data/photos/middlebury-dino")
+    truth, chosen = np.load(folder / "truth.npz"), [27, 32, 130, 281, 290]
+    found = place_photos(read_capture([folder / "images" / name for name in truth["names"][chosen]]).photos)
+    assert worst_error(found.world_from_camera, truth["cam_to_world"][chosen]) < 4

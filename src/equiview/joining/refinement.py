@@ -15,7 +15,7 @@ from equiview.matching.graph import MatchGraph
 from equiview.matching.linking import FIRM, Pair
 from equiview.placement import Placement
 from equiview.progress import stage
-from equiview.sfm.folds import fold_warnings
+from equiview.sfm.folds import Discord
 from equiview.sfm.from_photos import first_lens, place_pictures, polished
 from equiview.sfm.lenses import Lens
 from equiview.sfm.maps import SIDE
@@ -99,7 +99,7 @@ def _concluded(model: Model, pictures: Pictures, groups: Ints, reasons: dict[int
         model, warnings = with_given_poses(model, pictures, (groups == 0) & _fix_a_frame(given[groups == 0]))
     assert model.scaffold
     if model.used.any():
-        warnings += lens_warnings(model, pictures.views) + fold_warnings(model, pictures)
+        warnings += lens_warnings(model, pictures.views) + Discord.of(model, pictures).warnings(pictures)
     turns = rotation_angles(model.world_from_camera[:, :3, :3].mT @ model.scaffold.own.pose[:, :3, :3])
     if odd := sorted(pictures.views[v].name for v in np.flatnonzero(model.held & (groups < 0) & (turns > _ODD_TURN))):
         warnings.append(f"the network disagrees with the given poses of {some_of(odd)}; they were kept")

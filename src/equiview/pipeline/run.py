@@ -3,6 +3,8 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import replace
+from functools import cache
+from typing import TYPE_CHECKING
 
 from equiview.capture import Capture, Inputs, Photo, read_capture
 from equiview.pipeline.assemble import build_scene
@@ -12,6 +14,9 @@ from equiview.pipeline.frame import settle_frame
 from equiview.pipeline.priors import PathLike, Priors
 from equiview.progress import Stage, watching
 from equiview.scene import Scene
+
+if TYPE_CHECKING:
+    from equiview.pipeline.neural.passes import Predictor
 
 logger = logging.getLogger(__name__)
 
@@ -40,9 +45,17 @@ def reconstruct(
     check_choices(sparse, depth_pixels, model, fast, device, window, refine)
     priors, stages = Priors(masks, cameras, focal, depths, distance), dict[Stage, None]()
 
+    @cache
+    def network() -> "Predictor":
+        from equiview.pipeline.neural.predictor import NetworkPredictor
+
+        return NetworkPredictor(str(model), device or "auto", fast)
+
     def vet(photos: list[Photo]) -> None:
         if not sparse:
             check_memory(photos, depth_pixels)
+        if model is not None:
+            network().window(len(photos), window)
 
     with watching(stages.setdefault):
         capture = read_capture(inputs, priors.folders, vet)
@@ -50,7 +63,7 @@ def reconstruct(
         vet(capture.photos)  # Now with the frames of videos.
         capture = priors.attach(capture)
         known_distance = priors.find_distance(capture.photos)
-        scene = _placed(capture, model, fast, device, window, refine)
+        scene = _placed(capture, None if model is None else network(), window, refine)
         scene = settle_frame(scene, known_distance)
         scene = scene.without_depth() if sparse else _dense(scene, depth_pixels)
     for warning in scene.report.warnings:
@@ -58,16 +71,14 @@ def reconstruct(
     return replace(scene, report=replace(scene.report, timings=_timings(stages)))
 
 
-def _placed(
-    capture: Capture, model: PathLike | None, fast: bool, device: str | None, window: int | None, refine: bool
-) -> Scene:
-    if model is None:
+def _placed(capture: Capture, network: "Predictor | None", window: int | None, refine: bool) -> Scene:
+    if network is None:
         from equiview.sfm import place_photos
 
         return build_scene(capture, place_photos(capture.photos))
-    from equiview.pipeline.neural import place_with, predictor
+    from equiview.pipeline.neural import place_with
 
-    return place_with(predictor.NetworkPredictor(str(model), device or "auto", fast), capture, window, refine)
+    return place_with(network, capture, window, refine)
 
 
 def _dense(scene: Scene, depth_pixels: int | None) -> Scene:

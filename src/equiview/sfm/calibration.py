@@ -12,6 +12,7 @@ from equiview.sfm.adjustment import Bundle, adjust, view_errors
 from equiview.sfm.lenses import Lens
 from equiview.sfm.model import FITS, Model
 
+UNSURE_FOCAL = 0.03  # A `focal_doubt`.
 _PER_VIEW = 450
 _SUPPORTED = 0.5  # A term is freed if the data would narrow its spread among real cameras to this share or less.
 _OWN_FOCAL_GAIN = 0.7  # A view gets its own lens if that cuts its error to this share.
@@ -31,10 +32,11 @@ def calibrate(model: Model) -> Model:
     return _with_zooms(rival) if by_crops < min(_CROP_GAIN * before, 1.05 * by_zooms) else zoomed
 
 
-def focal_deviations(model: Model) -> Floats:
-    """How uncertain each view's focal length is, as a share of it; 0 where it was given."""
+def focal_doubt(model: Model) -> float:
+    """How uncertain the typical placed view's focal length is, as a share of it; 0 if it was given."""
     bundle = Bundle.of(model, _PER_VIEW)
-    return (_deviations(bundle)[:, LensTerm.FOCAL] / bundle.lenses.values()[:, LensTerm.FOCAL])[bundle.lenses.of_view]
+    shares = _deviations(bundle)[:, LensTerm.FOCAL] / bundle.lenses.values()[:, LensTerm.FOCAL]
+    return float(np.median(shares[bundle.lenses.of_view[model.placed]]))
 
 
 def _with_zooms(model: Model) -> Model:

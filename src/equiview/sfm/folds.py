@@ -1,86 +1,92 @@
-"""Whether a model has laid two places that look alike onto each other.
+"""Taking apart two places that look alike, after a model has laid one onto the other."""
 
-The alike parts fit perfectly, so no reprojection error shows it. What lies around them does: two views from about the
-same spot then show different things in the same places, and each has points there that other views confirm.
-"""
+from collections.abc import Sequence
+from itertools import compress
+from typing import NamedTuple
 
-import cv2
 import numpy as np
-from scipy.spatial import KDTree
 
-from equiview.arrays import Floats, Ints
-from equiview.geometry import invert_poses, transform_points, unit
-from equiview.parallel import thread_map
+from equiview.arrays import Bools, Floats, Ints
+from equiview.matching.linking import FIRM, Pair
+from equiview.progress import stage
+from equiview.sfm.conflicts import conflicts, suspects
+from equiview.sfm.mapping import agreeing_matches, map_through
 from equiview.sfm.model import Model
 from equiview.sfm.pictures import Pictures
-from equiview.tracks import Tracks, group_rows
+from equiview.tracks import Tracks
 
-_NEAR_STEP, _NEAR_TURN = 0.3, np.radians(30)  # Between two views of a pair; the step is a share of their depth.
-_PAIRS, _POINTS, _LEAST_POINTS = 32, 200, 30
-_SIDE, _RADIUS = 256, 3  # Patches are cut from pictures about this long.
-_FLAT = 4.0  # Grey levels. A patch with less contrast says nothing.
-_UNLIKE = 0.3  # A correlation.
-_CONFLICT = 0.4  # The share of patches that must be unlike, in two pairs or more.
+_SUSPECTS = 16
+# Shares in conflict. Occlusion, gloss or moving shadows now and then reach the first, and hardly the second.
+_DOUBTFUL, _PLAIN = 0.5, 0.65
+_CUTS = 4
 
 
-def fold_warnings(model: Model, pictures: Pictures) -> list[str]:
-    seen = model.tracks[model.used]
-    rows, starts = group_rows(seen.view, model.view_count)
-    own = [seen[part] for part in np.split(rows, starts[1:-1])]
-    pairs = _near_pairs(model, own)
-    shares = np.array(thread_map(lambda pair: _unlike_share(model, pictures, own, *pair), pairs))
-    if np.count_nonzero(shares > _CONFLICT) < 2:
-        return []
-    first, second = (pictures.views[view].name for view in pairs[shares.argmax()])
-    return [
-        f"{first} and {second} were placed at about the same spot, but show different things. Unless the scene changed "
-        "between them, two places that look alike were taken for one. Mask one of the two, or reconstruct them apart."
-    ]
+class Discord(NamedTuple):
+    """The pairs of a model's views that a fold would show in, and how much each is in conflict."""
+
+    pairs: Ints
+    shares: Floats
+
+    @classmethod
+    def of(cls, model: Model, pictures: Pictures, most: int = _SUSPECTS) -> "Discord":
+        pairs = suspects(model, most)
+        return cls(pairs, conflicts(model, pictures, pairs))
+
+    def above(self, share: float) -> Ints:
+        return self.pairs[self.shares > share]
+
+    def warnings(self, pictures: Pictures) -> list[str]:
+        if not len(self.above(_PLAIN)):
+            return []
+        first, second = (pictures.views[view].name for view in self.pairs[self.shares.argmax()])
+        return [
+            f"{first} and {second} show different things in the same place. Unless the scene changed between them, "
+            "two places that look alike were taken for one. Mask one of the two, or reconstruct them apart."
+        ]
 
 
-def _near_pairs(model: Model, own: list[Tracks]) -> Ints:
-    """For each view, the near view with which it shares the fewest points, though some."""
-    views = np.flatnonzero([len(each) >= _LEAST_POINTS for each in own])
-    poses = model.world_from_camera[views]
-    centres, axes = poses[:, :3, 3], poses[:, :3, 2]
-    visibility = model.tracks[model.used].visibility(model.view_count, len(model.points))[views]
-    pairs = []
-    for index in range(0, len(views), len(views) // _PAIRS + 1):
-        depth = np.median(np.linalg.norm(model.points[own[views[index]].point] - centres[index], axis=1))
-        shared = visibility @ visibility[[index]].toarray()[0]
-        near = np.linalg.norm(centres - centres[index], axis=1) < _NEAR_STEP * depth
-        near &= (axes @ axes[index] > np.cos(_NEAR_TURN)) & (shared >= _LEAST_POINTS) & (views != views[index])
-        if near.any():
-            pairs.append((views[index], views[near][shared[near].argmin()]))
-    return np.array(pairs, np.int64).reshape(-1, 2)
+def unfolded(
+    model: Model, discord: Discord, pictures: Pictures, keypoints: Tracks, pairs: Sequence[Pair]
+) -> Model | None:
+    """Another way to place the views that is free of the `discord`, if there is one.
+
+    It may leave out only as many views as are in plain conflict, so that a scene that merely changed stays whole.
+    """
+    if not len(discord.above(_DOUBTFUL)):
+        return None
+    least, trusted = model.placed.sum() - len(np.unique(discord.above(_PLAIN))), pairs
+    with stage("Parting look-alikes"):
+        for _ in range(_CUTS):
+            trusted = _cut(model, pictures, keypoints, trusted)
+            model = map_through(model.lenses, keypoints, pairs, trusted)
+            if model.placed.sum() < max(least, 2):
+                break
+            if not len(Discord.of(model, pictures).above(_DOUBTFUL)):
+                return model
+    return None
 
 
-def _unlike_share(model: Model, pictures: Pictures, own: list[Tracks], first: int, second: int) -> float:
-    """Of the first view's points that the second ought to show, the share that look otherwise there."""
-    tracks = own[first][:: len(own[first]) // _POINTS + 1]
-    a, b = model.lenses[first].camera, model.lenses[second].camera
-    from_world = invert_poses(model.world_from_camera[[first, second]])
-    centres = transform_points(from_world[0], model.points[tracks.point])
-    offsets = np.mgrid[-_RADIUS : _RADIUS + 1, -_RADIUS : _RADIUS + 1, :1].reshape(3, -1).T
-    in_first = centres[:, None] + offsets * centres[:, None, 2:] * max(a.width, a.height) / (_SIDE * a.fx)
-    in_second = transform_points(from_world[1] @ model.world_from_camera[first], in_first)
+def _cut(model: Model, pictures: Pictures, keypoints: Tracks, pairs: Sequence[Pair]) -> list[Pair]:
+    """The pairs that are left when the views in conflict are parted, along the pairs that look least true.
 
-    # The second view must have a point of its own there, and no nearer one, which might hide this.
-    gaps, nearest = KDTree(own[second].xy).query(b.project(in_second.mean(1)), 3)
-    depths = transform_points(from_world[1], model.points[own[second].point])[nearest, 2]
-    judged = (gaps[:, 0] < 0.04 * max(b.width, b.height)) & (depths.min(1) > 0.9 * in_second[:, 0, 2])
-    judged &= in_second[:, 0, 2] > 0
-    patches = np.stack([_patches(model, pictures, *each) for each in ((first, in_first), (second, in_second))])
-    judged &= (patches > 0).all((0, 2)) & (patches.std(2).max(0) > _FLAT)
-    patches = unit(patches - patches.mean(2, keepdims=True))
-    unlike = np.sum(patches[0] * patches[1], axis=1)[judged] < _UNLIKE
-    return float(unlike.sum() / max(len(unlike), _LEAST_POINTS))
+    To close a fold, the model had to overrule true pairs. So their views are parted too, and they get another say.
+    """
+    views = np.array([(pair.first, pair.second) for pair in pairs])
+    placed, strength = model.placed[views].all(1), np.array([len(pair.inliers) for pair in pairs])
+    obeyed = placed & [len(matches) > 0 for matches in agreeing_matches(model, keypoints, pairs)]
+    opposed = Discord.of(model, pictures, 4 * model.view_count).above(_DOUBTFUL)
+    parted = np.vstack([opposed, views[placed & ~obeyed & (strength >= FIRM)]])
+    truest = np.flatnonzero(obeyed)[np.lexsort((-strength[obeyed], conflicts(model, pictures, views[obeyed])))]
+    kept = ~obeyed
+    kept[truest] = _joinable(views[truest], parted, model.view_count)
+    return list(compress(pairs, kept))
 
 
-def _patches(model: Model, pictures: Pictures, view: int, points: Floats) -> Floats:
-    """The brightness at points (patches, samples, 3) in the view's frame; 0 outside its picture or its mask."""
-    picture, camera = pictures.album[pictures.photo_of_view[view]], model.lenses[view].camera
-    scale = 1 / max(1, round(max(picture.shape) / _SIDE))  # Shrinking by a whole factor is many times faster.
-    x, y = (scale * camera.resized(*picture.shape[::-1]).project(points) - 0.5).astype(np.float32).transpose(2, 0, 1)
-    small = cv2.resize(picture, None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
-    return cv2.remap(small, x, y, cv2.INTER_LINEAR).astype(np.float64)
+def _joinable(edges: Ints, parted: Ints, count: int) -> Bools:
+    """Which `edges`, taken in turn, can join their ends without connecting the two ends of one of `parted`."""
+    group = np.arange(count)
+    for a, b in edges:
+        joined = np.where(group == group[a], group[b], group)
+        if np.diff(joined[parted]).all():
+            group = joined
+    return group[edges[:, 0]] == group[edges[:, 1]]

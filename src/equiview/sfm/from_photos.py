@@ -12,10 +12,10 @@ from equiview.parallel import blas_threads
 from equiview.placement import Placement
 from equiview.progress import stage
 from equiview.sfm import verdict
-from equiview.sfm.calibration import calibrate
-from equiview.sfm.folds import fold_warnings
-from equiview.sfm.lenses import Lens
-from equiview.sfm.mapping import finish, map_through, map_views, shift, support
+from equiview.sfm.calibration import UNSURE_FOCAL, calibrate, focal_doubt
+from equiview.sfm.folds import Discord, unfolded
+from equiview.sfm.lenses import GUESSED, Lens
+from equiview.sfm.mapping import finish, map_through, map_views, rival_starts, shift, support
 from equiview.sfm.model import FITS, Model
 from equiview.sfm.pictures import Pictures
 from equiview.sfm.priors import lens_warnings, with_given_poses
@@ -25,6 +25,8 @@ from equiview.tracks import Tracks
 
 _KEPT = 0.8  # If polishing keeps a smaller share of the views, they are placed again.
 _UNSTEADY = 0.02  # The `shift` of the cameras during calibration from which their start is not trusted.
+_FEW = 40  # Views.
+_BETTER = 1.02  # Times the `support`. Where the data are silent, the ordinary lens stays.
 
 
 def place_photos(photos: Sequence[Photo]) -> Placement:
@@ -34,6 +36,22 @@ def place_photos(photos: Sequence[Photo]) -> Placement:
 
 
 def place_pictures(pictures: Pictures) -> Placement:
+    model, keypoints, pairs = _best_model(pictures)
+    with stage("Checking"):
+        verdict.check(model, keypoints, pairs)
+        discord = Discord.of(model, pictures)
+    if rough := unfolded(model, discord, pictures, keypoints, pairs):
+        model = polished(rough, pictures)
+        verdict.check(model, keypoints, pairs)
+        discord = Discord.of(model, pictures)
+    with stage("Checking"):
+        model, warnings = with_given_poses(model, pictures, model.placed)
+        warnings += lens_warnings(model, pictures.views) + discord.warnings(pictures)
+    return pictures.for_every_photo(replace(verdict.placement(model, pairs), warnings=warnings))
+
+
+def _best_model(pictures: Pictures) -> tuple[Model, Tracks, list[Pair]]:
+    """Map and polish, and start again wherever the polished model casts doubt on its own start."""
     lenses = [first_lens(photo) for photo in pictures.views]
     rough, keypoints, pairs = _rough_model(pictures, lenses)
     model = polished(rough, pictures)
@@ -47,12 +65,14 @@ def place_pictures(pictures: Pictures) -> Placement:
         with stage("Placing cameras"):
             rough = map_through(model.lenses, keypoints, pairs)
         model = max(model, polished(rough, pictures), key=support)
-
-    with stage("Checking"):
-        verdict.check(model, keypoints, pairs)
-        model, warnings = with_given_poses(model, pictures, model.placed)
-        warnings += lens_warnings(model, pictures.views) + fold_warnings(model, pictures)
-    return pictures.for_every_photo(replace(verdict.placement(model, pairs), warnings=warnings))
+    guessed = any(lens.doubt == GUESSED for lens in lenses)
+    if guessed and 2 < model.view_count <= _FEW and model.used.any() and focal_doubt(model) > UNSURE_FOCAL:
+        # A few views through a long lens also fit a much shorter one, and no adjustment leads from there to here.
+        with stage("Placing cameras"):
+            starts = list(rival_starts(model, lenses, keypoints, pairs))
+        rivals = [rival for start in starts if (rival := polished(start, pictures)).placed.sum() > 2]
+        model = max([model, *rivals], key=lambda each: support(each) * (_BETTER if each is model else 1))
+    return model, keypoints, pairs
 
 
 def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, Tracks, list[Pair]]:

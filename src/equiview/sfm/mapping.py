@@ -1,6 +1,6 @@
 """From verified pairs to a sound model."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,7 +11,7 @@ from equiview.geometry.two_view import TOLERANCE, epipolar_errors, essential
 from equiview.matching.linking import Pair, link
 from equiview.mpe.pinhole import LensTerm
 from equiview.sfm.adjustment import adjust, errors, view_errors
-from equiview.sfm.calibration import focal_deviations
+from equiview.sfm.calibration import focal_doubt
 from equiview.sfm.focal import estimate_focals
 from equiview.sfm.lenses import GUESSED, Lens
 from equiview.sfm.model import FITS, Model
@@ -21,6 +21,7 @@ from equiview.tracks import Tracks
 
 PER_VIEW = 300  # Observations per view that suffice until the final adjustment.
 _STARTS = 3
+_ZOOMS = 0.7, 1.8, 4.5  # Times an ordinary focal length.
 _PROBE = 20  # Views.
 _MISFIT = 3.0  # Times the typical view's error.
 _LAST_ROUNDS = 6
@@ -37,20 +38,33 @@ def map_views(lenses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) 
         model = map_through(lenses, keypoints, pairs)
         best = max(best, model, key=support)
         # Motions read through a wrong lens are wrong, so start again if the lens has turned out otherwise.
-        zoom = np.log([new.camera.fx / old.camera.fx for new, old in zip(model.lenses, lenses, strict=True)])
-        if best is not model or np.quantile(np.abs(zoom), 0.9) < 0.08:
+        if best is not model or not _differ(model.lenses, lenses):
             break
         lenses = model.lenses
     return best
 
 
-def map_through(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
-    """One global start through lenses that are about right, and then all the views that can be added to it."""
-    model = _started(lenses, keypoints, pairs)
+def map_through(
+    lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair], trusted: Sequence[Pair] | None = None
+) -> Model:
+    """One global start through lenses that are about right, and then all the views that can be added to it.
+
+    The start rests on the `trusted` pairs alone, if there is such a choice.
+    """
+    model = _started(lenses, keypoints, pairs if trusted is None else trusted)
     if not model.used.any():
         return model
     tracks = link(keypoints, agreeing_matches(model, keypoints, pairs))
     return grow(_without_misfits(model).triangulated(2 * FITS, tracks))
+
+
+def rival_starts(model: Model, guesses: Sequence[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Iterator[Model]:
+    """Of the starts through wide, long and very long lenses, those that the views lead to another lens than `model`."""
+    for zoom in _ZOOMS:
+        lenses = [lens.with_focal(zoom * lens.camera.fx) if lens.doubt == GUESSED else lens for lens in guesses]
+        rival = map_through(lenses, keypoints, pairs)
+        if rival.placed.sum() > 2 and _differ(rival.lenses, model.lenses) and focal_doubt(rival) < GUESSED / 2:
+            yield rival
 
 
 def tighten(model: Model) -> Model:
@@ -95,6 +109,11 @@ def support(model: Model) -> float:
     return float(np.sum(1 / (1 + (2 * errors(model)) ** 2))) if model.used.any() else 0.0
 
 
+def _differ(first: Sequence[Lens], second: Sequence[Lens]) -> bool:
+    zooms = np.log([a.camera.fx / b.camera.fx for a, b in zip(first, second, strict=True)])
+    return bool(np.quantile(np.abs(zooms), 0.9) >= 0.08)
+
+
 def _probed(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> list[Lens]:
     """Calibrate a shared lens on a small, well-connected patch of views, which is far cheaper than starting twice."""
     strength = np.zeros((len(lenses), len(lenses)))
@@ -106,12 +125,9 @@ def _probed(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> lis
         patch[np.argmax(strength[patch].sum(0) * ~patch)] = True
     within = [pair for pair in pairs if patch[pair.first] and patch[pair.second] and strength[pair.first, pair.second]]
     model = _started(lenses, keypoints, within)
-    if model.placed.sum() < _PROBE // 2:
+    if model.placed.sum() < _PROBE // 2 or focal_doubt(model) > 0.1:
         return lenses
-    view = int(model.placed.argmax())
-    if focal_deviations(model)[view] > 0.1:
-        return lenses
-    found = model.lenses[view]
+    found = model.lenses[model.placed.argmax()]
     return [each.with_focal(found.camera.fx) if each.optics == found.optics else each for each in lenses]
 
 

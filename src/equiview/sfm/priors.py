@@ -11,7 +11,7 @@ from equiview.errors import InputError
 from equiview.geometry import Similarity, nearest_rotations, rotation_angles
 from equiview.mpe.pinhole import LensTerm
 from equiview.sfm.adjustment import adjust, errors
-from equiview.sfm.calibration import focal_deviations
+from equiview.sfm.calibration import UNSURE_FOCAL, focal_doubt
 from equiview.sfm.lenses import GUESSED
 from equiview.sfm.mapping import finish
 from equiview.sfm.model import Model
@@ -19,7 +19,6 @@ from equiview.sfm.pictures import Pictures
 
 _TURN_TOLERANCE = np.radians(5)
 _SHIFT_TOLERANCE = 0.1  # Of the cameras' spread.
-_UNSURE_FOCAL = 0.03  # A relative deviation.
 
 
 def with_given_poses(model: Model, pictures: Pictures, witnesses: Bools) -> tuple[Model, list[str]]:
@@ -40,9 +39,9 @@ def lens_warnings(model: Model, views: Sequence[Photo]) -> list[str]:
             f"The photos contradict the focal length given for {len(preferred)} of them: {views[view].name} was "
             f"held at {model.lenses[view].camera.fx:.0f} pixels, but fits {preferred[view]:.0f} better."
         )
-    if np.median(focal_deviations(model)[model.placed]) > _UNSURE_FOCAL:
+    if focal_doubt(model) > UNSURE_FOCAL:
         warnings.append(
-            "The photos do not fix the focal length, so depths may be stretched. "
+            "The photos do not fix the focal length, so depths may be stretched and angles off. "
             "Give it, or add photos from other heights and angles."
         )
     return warnings

@@ -19,7 +19,8 @@ from equiview.tracks import Tracks, group_rows
 _LEAST_POINTS = 12
 _LEAST_SHARE = 0.3  # Of a view's observations of placed points, the share that must fit its pose.
 _LEAST_CONFIRMING = 6
-_LEAST_PATCHES, _AMPLE_PATCHES = 30, 80  # Observations of a view once its tracks are sharpened.
+_AMPLE_PATCHES, _AMPLE_IF_FLAT = 80, 250  # Observations of a view once its tracks are sharpened.
+_FLAT = 0.05  # The thickness of some points, over their width.
 _LEAST_SPREAD = 0.45  # Of the part of their pictures that amply held views have points in.
 _TOLERANCE = 3.0  # In units of noise.
 _ZOOMS = 1.2 ** np.arange(-5, 11)  # Focal lengths to try, over the picture's longer side.
@@ -80,14 +81,22 @@ def borne_out(model: Model) -> Bools:
 def thinly_held(model: Model) -> Bools:
     """The views whose sharpened tracks are too few, or few and bunched in one part of the picture.
 
-    A true pose leads to more of the scene's patches, all over; one that rests on a repeated pattern gains nothing.
+    A true pose leads to more of the scene's patches, all over; one that rests on a repeated pattern gains nothing. Such
+    a pattern is most often a print, like wallpaper, so points on one plane must be more.
     """
     counts = np.bincount(model.tracks.view[model.used], minlength=model.view_count)
     spread = np.bincount(np.unique(model.cells(8)[model.used]) // 8**2, minlength=model.view_count)
     ample = counts >= _AMPLE_PATCHES
-    return (counts < _LEAST_PATCHES) | (
-        ~ample & (spread < _LEAST_SPREAD * np.median(spread[ample] if ample.any() else 0))
-    )
+    bunched = spread < _LEAST_SPREAD * np.median(spread[ample] if ample.any() else 0)
+    for view in np.flatnonzero(bunched & ample & (counts < _AMPLE_IF_FLAT)):
+        ample[view] = not _is_flat(model.points[model.tracks.point[model.used & (model.tracks.view == view)]])
+    return (counts < FIRM) | (bunched & ~ample)
+
+
+def _is_flat(points: Floats) -> bool:
+    offsets = points - np.median(points, axis=0)
+    thickness, width, _ = np.median(np.abs(offsets @ np.linalg.eigh(offsets.T @ offsets)[1]), axis=0)
+    return bool(thickness < _FLAT * width)
 
 
 class _Fit(NamedTuple):
