@@ -20,7 +20,7 @@ _LEAST_POINTS = 12
 _LEAST_SHARE = 0.3  # Of a view's observations of placed points, the share that must fit its pose.
 _LEAST_CONFIRMING = 6
 _AMPLE_PATCHES, _AMPLE_IF_FLAT = 80, 250  # Observations of a view once its tracks are sharpened.
-_FLAT = 0.05  # The thickness of some points, over their width.
+_FLAT = 0.1  # The thickness of some points, over their width.
 _LEAST_SPREAD = 0.45  # Of the part of their pictures that amply held views have points in.
 _TOLERANCE = 3.0  # In units of noise.
 _ZOOMS = 1.2 ** np.arange(-5, 11)  # Focal lengths to try, over the picture's longer side.
@@ -94,8 +94,8 @@ def thinly_held(model: Model) -> Bools:
 
 
 def _is_flat(points: Floats) -> bool:
-    offsets = points - np.median(points, axis=0)
-    thickness, width, _ = np.median(np.abs(offsets @ np.linalg.eigh(offsets.T @ offsets)[1]), axis=0)
+    reach = np.linalg.norm(points - np.median(points, axis=0), axis=1)
+    thickness, width, _ = np.sqrt(np.abs(np.linalg.eigvalsh(np.cov(points[reach <= np.quantile(reach, 0.9)].T))))
     return bool(thickness < _FLAT * width)
 
 
