@@ -75,9 +75,12 @@ def group_rows(labels: Ints, count: int) -> tuple[Ints, Ints]:
 
 
 def rank_within(labels: Ints, key: Ints) -> Ints:
-    """Each row's place among the rows with its label, by ascending `key`, from 0. Ties keep their order."""
-    order, rank = np.lexsort((key, labels)), np.empty(len(labels), np.int64)
-    rank[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])
+    """Each row's place among the rows with its label, from 0, by ascending `key` (0 or more). Ties keep their order."""
+    rows, counts = np.arange(len(labels)), np.bincount(labels)
+    # NumPy sorts plain numbers many times faster than it finds a stable order, so each row travels in its number.
+    shape = len(counts) + 1, key.max(initial=0) + 1, len(rows) + 1
+    order, rank = np.sort(np.ravel_multi_index((labels, key, rows), shape)) % shape[2], np.empty_like(rows)
+    rank[order] = rows - np.repeat(np.cumsum(counts) - counts, counts)
     return rank
 
 

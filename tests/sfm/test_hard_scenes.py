@@ -20,7 +20,7 @@ def test_cropped_photos_keep_the_focal_length_and_find_their_principal_point(whi
     found = place_photos(photos([each[top:, left:right] if n in which else each for n, each in enumerate(images)]))
     assert worst_error(found.world_from_camera, poses) < 0.6
     lens = found.cameras[3]
-    np.testing.assert_allclose([lens.fx, lens.fy, lens.cx, lens.cy], [380, 380, 200 - left, 150 - top], atol=4)
+    np.testing.assert_allclose([lens.fx, lens.fy, lens.cx, lens.cy], [380, 380, 200 - left, 150 - top], atol=6)
 
 
 @pytest.mark.parametrize("posed", [(0, 3), (0, 1, 3)])

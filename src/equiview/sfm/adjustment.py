@@ -115,7 +115,7 @@ def _thinned(model: Model, per_view: int) -> Bools:
     rows = np.flatnonzero(model.used)
     view, point = model.tracks.view[rows], model.tracks.point[rows]
     lengths = model.track_lengths()[point]
-    turn = rank_within(model.cells(8)[rows], -np.minimum(lengths, 6))
+    turn = rank_within(model.cells(8)[rows], np.maximum(6 - lengths, 0))
     # A point brings all its observations along, so each view needs to choose only a part of its quota.
     chosen = np.zeros(len(model.points), bool)
     chosen[point[rank_within(view, turn) < per_view // 3]] = True
