@@ -10,7 +10,7 @@ from equiview.arrays import Bools, Floats, Ints
 from equiview.matching.linking import FIRM, Pair
 from equiview.progress import stage
 from equiview.sfm.conflicts import conflicts, suspects
-from equiview.sfm.mapping import agreeing_matches, map_through
+from equiview.sfm.mapping import map_through
 from equiview.sfm.model import Model
 from equiview.sfm.pictures import Pictures
 from equiview.tracks import Tracks
@@ -19,6 +19,7 @@ _SUSPECTS = 16
 # Shares in conflict. Occlusion, gloss or moving shadows now and then reach the first, and hardly the second.
 _DOUBTFUL, _PLAIN = 0.5, 0.65
 _CUTS = 4
+_OBEYED = 0.1  # A model obeys a pair if its views share this many points for each of their matches.
 
 
 class Discord(NamedTuple):
@@ -54,26 +55,28 @@ def unfolded(
     """
     if not len(discord.above(_DOUBTFUL)):
         return None
-    least, trusted = model.placed.sum() - len(np.unique(discord.above(_PLAIN))), pairs
+    least, false = model.placed.sum() - len(np.unique(discord.above(_PLAIN))), set[Pair]()
     with stage("Parting look-alikes"):
         for _ in range(_CUTS):
-            trusted = _cut(model, pictures, keypoints, trusted)
-            model = map_through(model.lenses, keypoints, pairs, trusted)
-            if model.placed.sum() < max(least, 2):
+            trusted = _cut(model, pictures, [pair for pair in pairs if pair not in false])
+            rival = map_through(model.lenses, keypoints, pairs, trusted)
+            if rival.placed.sum() < max(least, 2):
                 break
-            if not len(Discord.of(model, pictures).above(_DOUBTFUL)):
-                return model
+            if not len(Discord.of(rival, pictures).above(_DOUBTFUL)):
+                return rival
+            false |= set(trusted) - set(_cut(rival, pictures, trusted))  # They have only made another fold.
     return None
 
 
-def _cut(model: Model, pictures: Pictures, keypoints: Tracks, pairs: Sequence[Pair]) -> list[Pair]:
+def _cut(model: Model, pictures: Pictures, pairs: Sequence[Pair]) -> list[Pair]:
     """The pairs that are left when the views in conflict are parted, along the pairs that look least true.
 
     To close a fold, the model had to overrule true pairs. So their views are parted too, and they get another say.
     """
     views = np.array([(pair.first, pair.second) for pair in pairs])
     placed, strength = model.placed[views].all(1), np.array([len(pair.inliers) for pair in pairs])
-    obeyed = placed & [len(matches) > 0 for matches in agreeing_matches(model, keypoints, pairs)]
+    sees = model.tracks[model.used].visibility(model.view_count, len(model.points))
+    obeyed = (sees @ sees.T)[*views.T] > _OBEYED * strength
     opposed = Discord.of(model, pictures, 4 * model.view_count).above(_DOUBTFUL)
     parted = np.vstack([opposed, views[placed & ~obeyed & (strength >= FIRM)]])
     truest = np.flatnonzero(obeyed)[np.lexsort((-strength[obeyed], conflicts(model, pictures, views[obeyed])))]
