@@ -48,15 +48,27 @@ def test_a_wide_lens_is_calibrated_on_a_walk_along_a_line():
     np.testing.assert_allclose([lens.k1, lens.k2], [-0.25, 0.06], atol=0.01)
 
 
-def test_scale_is_carried_through_a_turn_almost_on_the_spot():
+def round_a_corner(seed, reach):
+    """Photos of a walk, a turn with the camera held `reach` ahead, and another walk."""
     heading = np.r_[np.zeros(4), np.linspace(0, 2, 9), np.full(4, 2.0)]
     ahead = np.c_[np.cos(heading), np.sin(heading), 0 * heading]
     strides = ahead * np.r_[np.full(4, 0.25), np.zeros(9), np.full(4, 0.25)][:, None]
-    eyes = np.array([-0.6, -0.8, 1.4]) + np.cumsum(strides, 0) + 0.15 * ahead
+    eyes = np.array([-0.6, -0.8, 1.4]) + np.cumsum(strides, 0) + reach * ahead
     poses = synthetic.look_at(eyes, eyes + ahead - (0, 0, 0.25))
-    found = place_photos(photos(render(synthetic.room(3, 0.15), poses, Camera(400, 300, 325, 325, 202, 149, 0.03))))
+    return photos(render(synthetic.room(seed, 0.15), poses, Camera(400, 300, 325, 325, 202, 149, 0.03)))
+
+
+@pytest.mark.parametrize(("seed", "reach"), [(4, 0.15), (9, 0.15), (2, 0.05)])
+def test_scale_is_carried_through_a_turn_almost_on_the_spot(seed, reach):
+    found = place_photos(round_a_corner(seed, reach))
     steps = np.linalg.norm(np.diff(found.world_from_camera[:, :3, 3], axis=0), axis=1)
     assert steps[-1] == pytest.approx(steps[0], rel=0.05)
+
+
+def test_a_leg_that_only_a_turn_on_the_spot_joins_is_left_out():
+    found = place_photos(round_a_corner(1, 0))
+    assert {*found.placed[:3]} == {not found.placed[-1]}
+    assert all("turn on the spot" in reason for reason in found.reasons.values())
 
 
 def test_a_long_lens_is_not_turned_inside_out():
@@ -201,10 +213,21 @@ def test_real_photos_across_wide_baselines(name, step, limit):
     assert worst_error(place_photos(capture.photos).world_from_camera, truth["cam_to_world"][::step]) < limit
 
 
-def test_photos_that_match_only_a_repeat_of_the_wallpaper_are_left_out():
-    names = np.load(shared("data/photos/fox/truth.npz"))["names"][[4, 9, 31, 46]]
+def test_a_photo_that_matches_only_a_repeat_of_the_wallpaper_is_left_out():
+    names = np.load(shared("data/photos/fox/truth.npz"))["names"][[3, 37, 38, 39, 40, 47]]
     found = place_photos(read_capture([shared(f"data/photos/fox/images/{name}") for name in names]).photos)
-    assert found.placed.tolist() == [True, True, False, False]
+    assert found.placed.tolist() == [False] + [True] * 5
+
+
+def test_photos_that_show_little_but_water_are_kept():
+    assert place_photos(read_capture(shared("data/wild/drone-brighton-beach")).photos).placed.all()
+
+
+@pytest.mark.parametrize("chosen", [[3, 7], [23, 24, 25]])
+def test_two_or_three_photos_of_a_facade_do_not_settle_on_a_wrong_lens(chosen):
+    folder = shared("data/photos/strecha-castle-p30")
+    found = place_photos(read_capture([folder / f"images/{number:04}.jpg" for number in chosen]).photos)
+    assert worst_error(found.world_from_camera, np.load(folder / "truth.npz")["cam_to_world"][chosen]) < 5
 
 
 def test_given_poses_that_all_stand_in_one_spot_are_refused():

@@ -41,8 +41,7 @@ def suspects(model: Model, most: int) -> Ints:
     first, second = first[kept], second[kept]
 
     centres, axes = model.world_from_camera[:, :3, 3], model.world_from_camera[:, :3, 2]
-    nearness = np.bincount(seen.view, 1 / np.linalg.norm(model.points[seen.point] - centres[seen.view], axis=1))
-    steps = np.linalg.norm(centres[first] - centres[second], axis=1) * nearness[first] / counts[first]
+    steps = np.linalg.norm(centres[first] - centres[second], axis=1) / model.distances()[first]
     return np.column_stack([first, second])[np.argsort(steps + angle_between(axes[first], axes[second]))[:most]]
 
 

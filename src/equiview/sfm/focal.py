@@ -23,6 +23,8 @@ def estimate_focals(lenses: Sequence[Lens], pairs: Sequence[Pair]) -> list[Lens]
     if np.mean([pair.epipolar.flat for pair in pairs]) > 0.6:  # Then the others are all but flat too.
         return _as_if_turning(lenses, pairs) or list(lenses)
     pairs = [pair for pair in pairs if not pair.epipolar.flat]
+    if len(pairs) == 1:  # It can point to a lens so short that the motion is read backwards. Adjusting is safer.
+        return list(lenses)
     shared, shared_cost = _search(lenses, pairs)
     if len(pairs) > 1.5 * len(lenses) and not all(lens.vouched for lens in lenses) and shared_cost > 1:
         apart, apart_cost = _search([each if each.vouched else each.alone(v) for v, each in enumerate(lenses)], pairs)

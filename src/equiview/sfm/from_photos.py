@@ -12,8 +12,10 @@ from equiview.parallel import blas_threads
 from equiview.placement import Placement
 from equiview.progress import stage
 from equiview.sfm import verdict
+from equiview.sfm.adjustment import errors
 from equiview.sfm.calibration import UNSURE_FOCAL, calibrate, focal_doubt
 from equiview.sfm.folds import Discord, unfolded
+from equiview.sfm.hinges import hinged
 from equiview.sfm.lenses import GUESSED, Lens
 from equiview.sfm.mapping import finish, map_through, map_views, rival_starts, shift, support
 from equiview.sfm.model import FITS, Model
@@ -25,7 +27,8 @@ from equiview.tracks import Tracks
 
 _KEPT = 0.8  # If polishing keeps a smaller share of the views, they are placed again.
 _UNSTEADY = 0.02  # The `shift` of the cameras during calibration from which their start is not trusted.
-_FEW = 40  # Views.
+_FEW, _HANDFUL = 40, 8  # Views.
+_ROUGH = 0.3  # A median error of sharpened tracks, in units of noise.
 _BETTER = 1.02  # Times the `support`. Where the data are silent, the ordinary lens stays.
 
 
@@ -45,9 +48,11 @@ def place_pictures(pictures: Pictures) -> Placement:
         verdict.check(model, keypoints, pairs)
         discord = Discord.of(model, pictures)
     with stage("Checking"):
+        loose = hinged(model, pairs)
+        model = model.without(loose)
         model, warnings = with_given_poses(model, pictures, model.placed)
         warnings += lens_warnings(model, pictures.views) + discord.warnings(pictures)
-    return pictures.for_every_photo(replace(verdict.placement(model, pairs), warnings=warnings))
+    return pictures.for_every_photo(replace(verdict.placement(model, pairs, loose), warnings=warnings))
 
 
 def _best_model(pictures: Pictures) -> tuple[Model, Tracks, list[Pair]]:
@@ -65,14 +70,20 @@ def _best_model(pictures: Pictures) -> tuple[Model, Tracks, list[Pair]]:
         with stage("Placing cameras"):
             rough = map_through(model.lenses, keypoints, pairs)
         model = max(model, polished(rough, pictures), key=support)
-    guessed = any(lens.doubt == GUESSED for lens in lenses)
-    if guessed and 2 < model.view_count <= _FEW and model.used.any() and focal_doubt(model) > UNSURE_FOCAL:
-        # A few views through a long lens also fit a much shorter one, and no adjustment leads from there to here.
+    if any(lens.doubt == GUESSED for lens in lenses) and _may_have_another_lens(model):
         with stage("Placing cameras"):
             starts = list(rival_starts(model, lenses, keypoints, pairs))
         rivals = [rival for start in starts if (rival := polished(start, pictures)).placed.sum() > 2]
         model = max([model, *rivals], key=lambda each: support(each) * (_BETTER if each is model else 1))
     return model, keypoints, pairs
+
+
+def _may_have_another_lens(model: Model) -> bool:
+    """A few views can fit a wrong lens almost as well as the true one, and no adjustment leads from there to here."""
+    if not (2 < model.view_count <= _FEW and model.used.any()):
+        return False
+    misfit = model.view_count <= _HANDFUL and float(np.median(errors(model))) > _ROUGH
+    return misfit or focal_doubt(model) > UNSURE_FOCAL
 
 
 def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, Tracks, list[Pair]]:

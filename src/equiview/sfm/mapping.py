@@ -24,6 +24,7 @@ _STARTS = 3
 _ZOOMS = 0.7, 1.8, 4.5  # Times an ordinary focal length.
 _PROBE = 20  # Views.
 _MISFIT = 3.0  # Times the typical view's error.
+_STRETCH = 2.0  # Times by which adjusting a sound start may enlarge one part of the scene against another.
 _LAST_ROUNDS = 6
 _SETTLED = 5e-4  # A `shift`.
 
@@ -132,12 +133,25 @@ def _probed(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> lis
 
 
 def _started(lenses: list[Lens], keypoints: Tracks, pairs: Sequence[Pair]) -> Model:
-    model = Model.unplaced(lenses, keypoints)
-    poses, matches = start_poses(model, pairs)
-    if not matches:
-        return model
-    model = replace(model, world_from_camera=poses).triangulated(20 * FITS, link(keypoints, matches))
-    return prune(tighten(model))
+    """The global start, tightened.
+
+    Where a walk turns almost on the spot, a little unknown distortion outweighs the parallax, and adjusting then blows
+    up one leg of the walk against the other. It finds the distortion all the same, so the next start does better.
+    """
+    best = Model.unplaced(lenses, keypoints)
+    for _ in range(_STARTS):
+        start = Model.unplaced(best.lenses, keypoints)
+        poses, matches = start_poses(start, pairs)
+        if not matches:
+            break
+        start = replace(start, world_from_camera=poses).triangulated(20 * FITS, link(keypoints, matches))
+        model = prune(tighten(start))
+        if model.placed.sum() < best.placed.sum():
+            break
+        best, growth = model, model.distances() / start.distances()
+        if np.nanmax(growth, initial=0) <= _STRETCH * np.nanmin(growth, initial=np.inf):
+            break
+    return best
 
 
 def _without_misfits(model: Model) -> Model:

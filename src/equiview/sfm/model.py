@@ -14,7 +14,7 @@ from equiview.sfm.triangulation import triangulate
 from equiview.tracks import Tracks, sum_rows
 
 FITS = 2.0  # An observation of a settled model is used when its error is below this many times its noise.
-_LEAST_PARALLAX = 2.0  # In units of noise. With less, a point cannot be told from one at infinity.
+LEAST_PARALLAX = 2.0  # In units of noise. With less, a point cannot be told from one at infinity.
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,6 +84,13 @@ class Model:
         sums = sum_rows(seen.point, directions, len(self.points))
         return 2 * np.arccos(np.minimum(np.linalg.norm(sums, axis=1) / np.maximum(lengths, 1), 1)) * (lengths > 0)
 
+    def distances(self) -> Floats:
+        """For each view, the geometric mean of the distances to its points; NaN when it has none."""
+        seen = self.tracks[self.used]
+        distances = np.linalg.norm(self.points[seen.point] - self.world_from_camera[seen.view, :3, 3], axis=1)
+        sums, counts = (np.bincount(seen.view, weights, self.view_count) for weights in (np.log(distances), None))
+        return np.exp(sums / np.where(counts, counts, np.nan))
+
     def triangulated(self, tolerance: float = FITS, tracks: Tracks | None = None) -> "Model":
         """Find all points afresh, of new `tracks` if given, using observations that fit to `tolerance` times noise."""
         model = self if tracks is None else replace(self, tracks=tracks)
@@ -97,7 +104,7 @@ class Model:
         used[rows] = agrees
         model = replace(model, points=points, used=used)
         used = used.copy()
-        used[rows] &= model.parallax()[point] > _LEAST_PARALLAX * noise
+        used[rows] &= model.parallax()[point] > LEAST_PARALLAX * noise
         model = model.using(used)
         return model.lifted(tolerance * model.ray_noise()) if model.scaffold else model
 

@@ -20,6 +20,7 @@ _LEAST_POINTS = 12
 _LEAST_SHARE = 0.3  # Of a view's observations of placed points, the share that must fit its pose.
 _LEAST_CONFIRMING = 6
 _AMPLE_PATCHES, _AMPLE_IF_FLAT = 80, 250  # Observations of a view once its tracks are sharpened.
+_SMALL_PATCH = 10  # Of a picture's 64 cells.
 _FLAT = 0.1  # The thickness of some points, over their width.
 _LEAST_SPREAD = 0.45  # Of the part of their pictures that amply held views have points in.
 _TOLERANCE = 3.0  # In units of noise.
@@ -82,13 +83,13 @@ def thinly_held(model: Model) -> Bools:
     """The views whose sharpened tracks are too few, or few and bunched in one part of the picture.
 
     A true pose leads to more of the scene's patches, all over; one that rests on a repeated pattern gains nothing. Such
-    a pattern is most often a print, like wallpaper, so points on one plane must be more.
+    a pattern is most often a print, like wallpaper, so points on a small, flat patch must be more.
     """
     counts = np.bincount(model.tracks.view[model.used], minlength=model.view_count)
     spread = np.bincount(np.unique(model.cells(8)[model.used]) // 8**2, minlength=model.view_count)
     ample = counts >= _AMPLE_PATCHES
     bunched = spread < _LEAST_SPREAD * np.median(spread[ample] if ample.any() else 0)
-    for view in np.flatnonzero(bunched & ample & (counts < _AMPLE_IF_FLAT)):
+    for view in np.flatnonzero(bunched & ample & (counts < _AMPLE_IF_FLAT) & (spread <= _SMALL_PATCH)):
         ample[view] = not _is_flat(model.points[model.tracks.point[model.used & (model.tracks.view == view)]])
     return (counts < FIRM) | (bunched & ~ample)
 

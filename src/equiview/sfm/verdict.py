@@ -5,6 +5,7 @@ from itertools import compress
 
 import numpy as np
 
+from equiview.arrays import Bools
 from equiview.errors import ReconstructionError
 from equiview.matching.linking import FIRM, Pair
 from equiview.placement import Placement
@@ -39,7 +40,7 @@ def check(model: Model, keypoints: Tracks, pairs: Sequence[Pair]) -> None:
         )
 
 
-def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
+def placement(model: Model, pairs: Sequence[Pair], hinged: Bools) -> Placement:
     """The model's used observations and its points, under their own numbers, and a reason for each missing view."""
     placed, edges = model.placed, np.array([(pair.first, pair.second) for pair in _firm(pairs)], int).reshape(-1, 2)
     labels = components(edges[~placed[edges].any(1)], model.view_count)
@@ -47,6 +48,10 @@ def placement(model: Model, pairs: Sequence[Pair]) -> Placement:
     touching = np.isin(np.arange(model.view_count), edges[placed[edges].any(1)])
 
     def reason(view: int) -> str:
+        if hinged[view]:
+            return (
+                "no depth ties it to the placed views, as after a turn on the spot; add views in between, a step apart"
+            )
         if touching[view]:
             return "it resembles placed views, but too few of its points fit the scene; add views in between"
         if (size := np.sum(labels == labels[view])) > 1:
