@@ -29,7 +29,7 @@ FACET = np.dtype(
         ("face", "i8"),  # Equal for the triangles of one flat face.
     ]
 )
-_BRICKS, _COBBLES, _SPOTS = int(Pattern.BRICKS), int(Pattern.COBBLES), int(Pattern.SPOTS)
+_BRICKS, _SPOTS = int(Pattern.BRICKS), int(Pattern.SPOTS)
 _OCTAVES = 7
 
 
