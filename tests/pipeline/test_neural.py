@@ -225,7 +225,7 @@ def test_shuffled_photos_give_the_same_windows_and_scene(model):
     straight, shuffled = (equiview.reconstruct(some, **options) for some in (photos, [photos[i] for i in order]))
     assert shuffled.report.windows == straight.report.windows
     np.testing.assert_allclose(shuffled.world_from_camera, straight.world_from_camera[order], atol=1e-9)
-    np.testing.assert_allclose(shuffled.points, straight.points, atol=1e-9)
+    np.testing.assert_allclose(shuffled.points, straight.points, atol=1e-6)  # Fusion sums in float32.
 
 
 def test_each_view_is_encoded_once_and_a_window_is_a_pass_of_its_own(model, monkeypatch):

@@ -44,22 +44,23 @@ def as_joined(pictures: Pictures, scaffold: Scaffold, cameras: list[Camera]) -> 
 
 def refine(pictures: Pictures, graph: MatchGraph, scaffold: Scaffold, cameras: list[Camera]) -> Placed:
     """Tracks make the views precise, and the maps hold those that have none. Where the two disagree, tracks win."""
-    guide(graph, pictures, scaffold.own)
-    keypoints, pairs = graph.table()
+    guided = graph.fork()  # If the network is overruled, so are the matches that it led to.
+    guide(guided, pictures, scaffold.own)
+    keypoints, pairs = guided.table()
     table, greys = Model.unplaced([first_lens(photo) for photo in pictures.views], keypoints), pictures.thumbnails(SIDE)
     places = table.places()
     with stage("Placing cameras"):
         pairs = appearance.without_look_alikes(pairs, places, scaffold.own, greys)
         model = rough_model(scaffold, table, cameras, pairs)
     if model is None:
-        return without_network(pictures, "the photos contradict the network")
+        return without_network(pictures, graph, "the photos contradict the network")
     model = polished(model, pictures)
 
     with stage("Checking"):
         groups = trust.photo_groups(model)
         wrong = _disowned(model, groups < 0, places, pairs, greys)
     if wrong.sum() >= model.view_count / 2:
-        return without_network(pictures, "the photos contradict the network")
+        return without_network(pictures, graph, "the photos contradict the network")
     adjusted = model.scaffold
     assert adjusted
     model = replace(replace(model.without(groups < 0), scaffold=None).without(wrong), scaffold=adjusted)
@@ -70,10 +71,10 @@ def refine(pictures: Pictures, graph: MatchGraph, scaffold: Scaffold, cameras: l
     return _concluded(model, pictures, groups, _reasons(groups, wrong))
 
 
-def without_network(pictures: Pictures, cause: str) -> Placed:
+def without_network(pictures: Pictures, graph: MatchGraph, cause: str) -> Placed:
     """What the photos give alone, under a warning that says so."""
     try:
-        placement = place_pictures(pictures)
+        placement = place_pictures(pictures, graph)
     except ReconstructionError as error:
         raise ReconstructionError(f"{cause}, and alone they give no scene: {error}") from error
     warning = f"{cause}, so none of its answer was used: cameras and depth come from the photos alone"

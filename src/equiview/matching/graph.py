@@ -1,6 +1,7 @@
 """Matching the pairs of photos that are worth it: a few per photo, then whichever would add a missing connection."""
 
 from collections.abc import Callable, Mapping, Sequence
+from copy import copy
 from dataclasses import replace
 
 import numpy as np
@@ -35,6 +36,13 @@ class MatchGraph:
         self._pairs: dict[tuple[int, int], Pair] = {}  # Their matches count from each photo's first keypoint.
         everyone = np.ones(count, bool)
         self._explore(self._likeliest(everyone, count if count <= _SMALL else _NEAREST) | spanning_edges(self.scores))
+
+    def fork(self) -> "MatchGraph":
+        """A graph that can go on matching without changing this one."""
+        other = copy(self)
+        other._features, other._vectors = list(self._features), list(self._vectors)
+        other._tried, other._pairs = self._tried.copy(), dict(self._pairs)
+        return other
 
     def table(self) -> tuple[Tracks, list[Pair]]:
         """All keypoints as one table, in which each is a point of its own, and the verified pairs that tie its rows."""

@@ -35,11 +35,12 @@ _BETTER = 1.02  # Times the `support`. Where the data are silent, the ordinary l
 def place_photos(photos: Sequence[Photo]) -> Placement:
     """Place the largest group of photos that overlap. Raises `ReconstructionError` if they make no sound scene."""
     with blas_threads(1):
-        return place_pictures(Pictures(photos))
+        pictures = Pictures(photos)
+        return place_pictures(pictures, MatchGraph(pictures.features))
 
 
-def place_pictures(pictures: Pictures) -> Placement:
-    model, keypoints, pairs = _best_model(pictures)
+def place_pictures(pictures: Pictures, graph: MatchGraph) -> Placement:
+    model, keypoints, pairs = _best_model(pictures, graph)
     with stage("Checking"):
         verdict.check(model, keypoints, pairs)
         discord = Discord.of(model, pictures)
@@ -55,10 +56,10 @@ def place_pictures(pictures: Pictures) -> Placement:
     return pictures.for_every_photo(replace(verdict.placement(model, pairs, loose), warnings=warnings))
 
 
-def _best_model(pictures: Pictures) -> tuple[Model, Tracks, list[Pair]]:
+def _best_model(pictures: Pictures, graph: MatchGraph) -> tuple[Model, Tracks, list[Pair]]:
     """Map and polish, and start again wherever the polished model casts doubt on its own start."""
     lenses = [first_lens(photo) for photo in pictures.views]
-    rough, keypoints, pairs = _rough_model(pictures, lenses)
+    rough, keypoints, pairs = _rough_model(pictures, graph, lenses)
     model = polished(rough, pictures)
     if 1 < model.placed.sum() < _KEPT * rough.placed.sum():
         # The views that have turned out false have had their say in the lenses.
@@ -86,14 +87,13 @@ def _may_have_another_lens(model: Model) -> bool:
     return misfit or focal_doubt(model) > UNSURE_FOCAL
 
 
-def _rough_model(pictures: Pictures, lenses: list[Lens]) -> tuple[Model, Tracks, list[Pair]]:
-    """Match and map; if views are left out, look at them and at their likely partners more closely, once."""
+def _rough_model(pictures: Pictures, graph: MatchGraph, lenses: list[Lens]) -> tuple[Model, Tracks, list[Pair]]:
+    """Map; if views are left out, look at them and at their likely partners more closely, once."""
 
     def attempt(keypoints: Tracks, pairs: list[Pair]) -> tuple[Model, Tracks, list[Pair]]:
         with stage("Placing cameras"):
             return map_views(lenses, keypoints, pairs), keypoints, pairs
 
-    graph = MatchGraph(pictures.features)
     best = attempt(*graph.table())
     if (missing := ~best[0].placed).any():
         graph.retry(missing, pictures.finer_features(np.flatnonzero(missing | graph.partners(missing, 4))))

@@ -31,8 +31,8 @@ def place_with(predictor: Predictor, capture: Capture, window: int | None, refin
     view_maps, cameras, maps = run_windows(predictor, framings, windows, home)
 
     with blas_threads(1):
-        if refine and sum(view_map.focal is None for view_map in view_maps) >= count / 2:
-            placed = joining.without_network(pictures, "the network's points fit no camera")
+        if graph and refine and sum(view_map.focal is None for view_map in view_maps) >= count / 2:
+            placed = joining.without_network(pictures, graph, "the network's points fit no camera")
         else:
             with stage("Joining windows"):
                 scaffold = joining.join(maps, home)
