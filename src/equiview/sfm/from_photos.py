@@ -41,7 +41,7 @@ def place_photos(photos: Sequence[Photo]) -> Placement:
 
 def place_pictures(pictures: Pictures, graph: MatchGraph) -> Placement:
     model, keypoints, pairs = _best_model(pictures, graph)
-    with stage("Checking"):
+    with stage("Comparing views"):
         verdict.check(model, keypoints, pairs)
         discord = Discord.of(model, pictures)
     if rough := unfolded(model, discord, pictures, keypoints, pairs):
