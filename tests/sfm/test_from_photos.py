@@ -219,6 +219,13 @@ def test_a_photo_that_matches_only_a_repeat_of_the_wallpaper_is_left_out():
     assert found.placed.tolist() == [False] + [True] * 5
 
 
+def test_two_groups_of_views_are_not_joined_by_a_few_look_alike_columns():
+    folder = shared("data/photos/middlebury-temple-ring")
+    truth = np.load(folder / "truth.npz")
+    found = place_photos(read_capture([folder / "images" / name for name in truth["names"][::5]]).photos)
+    assert worst_error(found.world_from_camera[found.placed], truth["cam_to_world"][::5][found.placed]) < 3
+
+
 def test_photos_that_show_little_but_water_are_kept():
     assert place_photos(read_capture(shared("data/wild/drone-brighton-beach")).photos).placed.all()
 

@@ -7,7 +7,6 @@ from scipy import sparse
 
 from equiview.arrays import Bools, Ints
 from equiview.geometry import angle_between
-from equiview.geometry.two_view import LEAST_MATCHES
 from equiview.matching.linking import Pair
 from equiview.sfm.averaging import components
 from equiview.sfm.model import LEAST_PARALLAX, Model
@@ -15,6 +14,7 @@ from equiview.sfm.model import LEAST_PARALLAX, Model
 _CELLS = 8  # Along each side of a picture.
 _SHELL = 0.4  # The thickness of a place, in the log of its distance.
 _LEAST_PLACES = 2
+_LEAST_POINTS = 20  # That tie a pair or a view in. Look-alike parts, such as columns, can share a dozen.
 
 
 def hinged(model: Model, pairs: Sequence[Pair]) -> Bools:
@@ -27,6 +27,7 @@ def hinged(model: Model, pairs: Sequence[Pair]) -> Bools:
     rays = model.points[seen.point] - model.world_from_camera[seen.view, :3, 3]
     pair, rows = _in_common(model, pairs)
     measured = angle_between(*rays[rows]) > LEAST_PARALLAX * noise[rows].max(0)
+    measured &= np.bincount(pair, measured)[pair] >= _LEAST_POINTS
     pair, rows = pair[measured], rows[:, measured]
 
     shells = np.floor(np.log(np.linalg.norm(rays, axis=1)) / _SHELL)
@@ -36,7 +37,7 @@ def hinged(model: Model, pairs: Sequence[Pair]) -> Bools:
     part = components(np.column_stack((measures @ measures.T >= _LEAST_PLACES).nonzero()), len(pairs))[pair]
     fixed = np.zeros(len(model.points), bool)
     fixed[seen.point[rows[0, part == np.bincount(part, minlength=1).argmax()]]] = True
-    return model.placed & (np.bincount(seen.view, fixed[seen.point], model.view_count) < LEAST_MATCHES)
+    return model.placed & (np.bincount(seen.view, fixed[seen.point], model.view_count) < _LEAST_POINTS)
 
 
 def _in_common(model: Model, pairs: Sequence[Pair]) -> tuple[Ints, Ints]:

@@ -50,7 +50,7 @@ def placement(model: Model, pairs: Sequence[Pair], hinged: Bools) -> Placement:
     def reason(view: int) -> str:
         if hinged[view]:
             return (
-                "no depth ties it to the placed views, as after a turn on the spot; add views in between, a step apart"
+                "too little depth ties it to the rest, as after a turn on the spot; add views in between, a step apart"
             )
         if touching[view]:
             return "it resembles placed views, but too few of its points fit the scene; add views in between"
