@@ -57,10 +57,15 @@ class Tracks:
         return int(self.point.max(initial=-1)) + 1
 
     def visibility(self, views: int, points: int) -> "csr_array":
-        """A matrix (views, points) with a 1 for each observation. Times its transpose, it counts shared points."""
+        """A matrix (views, points) with a 1 for each observation."""
         from scipy.sparse import csr_array
 
         return csr_array((np.ones(len(self), np.int32), (self.view, self.point)), (views, points))
+
+    def shared_points(self, views: int) -> "csr_array":
+        """How many points each two views both observe, (views, views)."""
+        sees = self.visibility(views, self.point_count)
+        return (sees @ sees.T).tocsr()
 
 
 def sum_rows(labels: Ints, rows: Floats, count: int) -> Floats:

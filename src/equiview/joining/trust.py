@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import numpy as np
-from scipy import sparse
 
 from equiview.arrays import Floats, Ints
 from equiview.geometry import angle_between, invert_poses, rotation_angles
@@ -23,8 +22,8 @@ _LEAST_STEP = 0.05  # Of the depth. The heading of a shorter step is not judged.
 def photo_groups(model: Model) -> Ints:
     """For each view, the group that tracks hold it in: 0 for the largest, and so on; -1 for none."""
     sound = borne_out(model)
-    sees = model.tracks[model.used & sound[model.tracks.view]].visibility(model.view_count, len(model.points))
-    labels = components(np.column_stack((sparse.csr_array(sees @ sees.T) >= _TYING).nonzero()), model.view_count)
+    shared = model.tracks[model.used & sound[model.tracks.view]].shared_points(model.view_count)
+    labels = components(np.column_stack((shared >= _TYING).nonzero()), model.view_count)
     sizes = np.bincount(labels)
     return np.where(sizes[labels] > 1, np.argsort(np.argsort(-sizes, kind="stable"))[labels], -1)
 

@@ -30,9 +30,7 @@ _DOUBT = 8  # Cells that count as agreeing, so that a sliver of overlap proves n
 
 def suspects(model: Model, most: int) -> Ints:
     """Up to `most` pairs of views (P, 2) that share few points though they stand and look alike, likeliest first."""
-    seen = model.tracks[model.used]
-    sees = seen.visibility(model.view_count, len(model.points))
-    shared = sees @ sees.T
+    shared = model.tracks[model.used].shared_points(model.view_count)
     counts, linked = shared.diagonal(), shared >= _LINKED
     # Views that only a long chain connects may disagree by its drift.
     first, second = (linked @ linked).nonzero()

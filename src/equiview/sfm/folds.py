@@ -75,8 +75,7 @@ def _cut(model: Model, pictures: Pictures, pairs: Sequence[Pair]) -> list[Pair]:
     """
     views = np.array([(pair.first, pair.second) for pair in pairs])
     placed, strength = model.placed[views].all(1), np.array([len(pair.inliers) for pair in pairs])
-    sees = model.tracks[model.used].visibility(model.view_count, len(model.points))
-    obeyed = (sees @ sees.T)[*views.T] > _OBEYED * strength
+    obeyed = model.tracks[model.used].shared_points(model.view_count)[*views.T] > _OBEYED * strength
     opposed = Discord.of(model, pictures, 4 * model.view_count).above(_DOUBTFUL)
     parted = np.vstack([opposed, views[placed & ~obeyed & (strength >= FIRM)]])
     truest = np.flatnonzero(obeyed)[np.lexsort((-strength[obeyed], conflicts(model, pictures, views[obeyed])))]

@@ -39,8 +39,7 @@ def place_tracks(tracks: Tracks, lenses: Sequence[Lens]) -> Model:
 
 def _overlapping_pairs(tracks: Tracks, view_count: int, noise: float) -> list[Pair]:
     """A few pairs per view, from the closest to ones with a wide baseline."""
-    sees = tracks.visibility(view_count, tracks.point_count)
-    shared = (sees @ sees.T).toarray() * (1 - np.eye(view_count))
+    shared = tracks.shared_points(view_count).toarray() * (1 - np.eye(view_count))
     shared[shared < LEAST_MATCHES] = 0
     wanted, ranking = spanning_edges(shared), np.argsort(-shared, axis=1, kind="stable")
     overlapping = (shared > 0.2 * shared.max(1, keepdims=True)).sum(1)

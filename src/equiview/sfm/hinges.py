@@ -10,6 +10,7 @@ from equiview.geometry import angle_between
 from equiview.matching.linking import Pair
 from equiview.sfm.averaging import components
 from equiview.sfm.model import LEAST_PARALLAX, Model
+from equiview.tracks import Tracks
 
 _CELLS = 8  # Along each side of a picture.
 _SHELL = 0.4  # The thickness of a place, in the log of its distance.
@@ -25,7 +26,7 @@ def hinged(model: Model, pairs: Sequence[Pair]) -> Bools:
     """
     seen, noise = model.tracks[model.used], model.ray_noise()[model.used]
     rays = model.points[seen.point] - model.world_from_camera[seen.view, :3, 3]
-    pair, rows = _in_common(model, pairs)
+    pair, rows = _in_common(seen, model.view_count, pairs)
     measured = angle_between(*rays[rows]) > LEAST_PARALLAX * noise[rows].max(0)
     measured &= np.bincount(pair, measured)[pair] >= _LEAST_POINTS
     pair, rows = pair[measured], rows[:, measured]
@@ -40,11 +41,9 @@ def hinged(model: Model, pairs: Sequence[Pair]) -> Bools:
     return model.placed & (np.bincount(seen.view, fixed[seen.point], model.view_count) < _LEAST_POINTS)
 
 
-def _in_common(model: Model, pairs: Sequence[Pair]) -> tuple[Ints, Ints]:
-    """For each point that both views of a pair use: the pair, and (2, N) its rows among the used observations."""
-    seen = model.tracks[model.used]
-    shape = model.view_count, len(model.points)
-    numbers = sparse.csr_array((np.arange(1, len(seen) + 1), (seen.view, seen.point)), shape)
+def _in_common(seen: Tracks, views: int, pairs: Sequence[Pair]) -> tuple[Ints, Ints]:
+    """For each point that both views of a pair observe: the pair, and (2, N) its rows in `seen`."""
+    numbers = sparse.csr_array((np.arange(1, len(seen) + 1), (seen.view, seen.point)), (views, seen.point_count))
     first, second = numbers[[pair.first for pair in pairs]], numbers[[pair.second for pair in pairs]]
     first, second = (first * second.astype(bool)).tocoo(), (second * first.astype(bool)).tocoo()
     return first.row, np.stack([first.data, second.data]) - 1

@@ -32,8 +32,7 @@ def sharpened_tracks(model: Model, album: Album, pictures: Ints) -> Tracks:
         estimate, model.tangential, poses[:, :3, 3], album.layout[pictures, 1:], album.layout[pictures, 1:] / sizes
     )
 
-    sees = seen.visibility(model.view_count, len(model.points))
-    shared = (sees @ sees.T).toarray().astype(np.float32)
+    shared = seen.shared_points(model.view_count).toarray().astype(np.float32)
     shared += 1e-9 * (shared @ (shared > 0))  # Then the neighbours' neighbours.
     rows, starts = group_rows(_central_views(model, seen)[seen.point], model.view_count)
 
